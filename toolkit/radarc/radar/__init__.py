@@ -1,0 +1,1 @@
+"""Sensor configurations, recordings and the simulator."""

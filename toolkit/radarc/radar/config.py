@@ -1,0 +1,86 @@
+"""What an FMCW sensor was set to."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from radarc.errors import InputError
+
+SPEED_OF_LIGHT = 299_792_458.0
+ADC_MAX = 4095
+
+
+def _setting(label: str, low: float, high: float, tolerance: float | None, **options: Any) -> Any:
+    """A field with its limits, and the relative change that a bundle tolerates (None: any)."""
+    return field(metadata={"label": label, "limits": (low, high), "tolerance": tolerance}, **options)
+
+
+@dataclass(frozen=True)
+class RadarConfig:
+    """One transmitter, real 12-bit samples, frames of equally spaced chirps."""
+
+    rx: int = _setting("receive antennas", 1, 8, 0)
+    chirps: int = _setting("chirps per frame", 1, 512, 0)
+    samples: int = _setting("samples per chirp", 8, 1024, 0)
+    centre_hz: float = _setting("centre frequency (Hz)", 1e9, 3e11, 0.03)
+    bandwidth_hz: float = _setting("bandwidth (Hz)", 1e7, 2e10, 0.03)
+    chirp_period_s: float = _setting("chirp period (s)", 1e-6, 1.0, 0.03)
+    frame_period_s: float = _setting("frame period (s)", 1e-3, 2.0, 0.03)
+    sample_rate_hz: float = _setting("sample rate (Hz)", 1e4, 1e8, 0.03, default=2e6)
+    # Each image is normalised, so the analogue settings matter to the simulator alone.
+    if_gain_db: float = _setting("IF gain (dB)", 0, 80, None, default=33.0)
+    high_pass_hz: float = _setting("high-pass cut-off (Hz)", 0, 1e7, None, default=80e3)
+    low_pass_hz: float = _setting("low-pass cut-off (Hz)", 1e3, 1e8, None, default=500e3)
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            low, high = setting.metadata["limits"]
+            value = getattr(self, setting.name)
+            if not low <= value <= high:
+                raise InputError(
+                    f"The sensor configuration gives {value:g} for {setting.metadata['label']}; "
+                    f"radarc takes {low:g} to {high:g}. Check the value and its unit."
+                )
+        if (self.chirps - 1) * self.chirp_period_s > self.frame_period_s:
+            raise InputError(
+                f"{self.chirps} chirps {self.chirp_period_s:g} s apart do not fit a frame of "
+                f"{self.frame_period_s:g} s. Check both periods in the sensor configuration."
+            )
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        return self.rx, self.chirps, self.samples
+
+    @property
+    def wavelength_m(self) -> float:
+        return SPEED_OF_LIGHT / self.centre_hz
+
+    @property
+    def range_resolution_m(self) -> float:
+        return SPEED_OF_LIGHT / (2 * self.bandwidth_hz)
+
+    @property
+    def max_range_m(self) -> float:
+        return self.range_resolution_m * self.samples / 2
+
+    @property
+    def max_speed_m_s(self) -> float:
+        return self.wavelength_m / (4 * self.chirp_period_s)
+
+    def differences(self, other: RadarConfig) -> list[str]:
+        """The settings in which `other` is too far from this one to share a model."""
+        found = []
+        for setting in fields(self):
+            mine, theirs = getattr(self, setting.name), getattr(other, setting.name)
+            tolerance = setting.metadata["tolerance"]
+            if tolerance is not None and not math.isclose(mine, theirs, rel_tol=tolerance):
+                found.append(f"{setting.metadata['label']}: {theirs:g}, not {mine:g}")
+        return found
+
+    def __str__(self) -> str:
+        return (
+            f"{self.rx} x {self.chirps} x {self.samples} at {1 / self.frame_period_s:.3g} Hz, "
+            f"{self.bandwidth_hz / 1e9:.3g} GHz wide at {self.centre_hz / 1e9:.3g} GHz"
+        )
