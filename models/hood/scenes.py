@@ -34,13 +34,13 @@ def training_scenes(count: int, window_s: float) -> list[Scene]:
     return _occupied("train", count, window_s + 2, SEEN_DISTURBERS)
 
 
-def calibration_scenes(window_s: float) -> list[Scene]:
-    return _occupied("calibration", 240, window_s + 2, SEEN_DISTURBERS)
+def calibration_scenes(window_s: float, step_s: float) -> list[Scene]:
+    return _occupied("calibration", 300, window_s + 2 * step_s, SEEN_DISTURBERS)
 
 
-def held_out_scenes(window_s: float, split: str = "test") -> list[Scene]:
+def held_out_scenes(window_s: float, step_s: float, split: str = "test") -> list[Scene]:
     """The frozen test set. Models and settings are chosen on the "development" split instead."""
-    duration, kinds = window_s + 4, list(DISTURBERS)
+    duration, kinds = window_s + 4 * step_s, list(DISTURBERS)
     occupied = _occupied(split, 240, duration, kinds)
     contents = [(kind,) for kind in kinds] * 18 + [()] * 12
     first = _FIRST_ROOM[split]

@@ -1,0 +1,23 @@
+"""radarc compiles FMCW-radar models to verified, standalone C."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from radarc.pipeline.bench import bench
+    from radarc.pipeline.export import export
+    from radarc.pipeline.load import load
+    from radarc.pipeline.run import run
+    from radarc.pipeline.train import train
+
+__version__ = "0.1.0"
+__all__ = ["bench", "export", "load", "run", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Each command is imported on first use, so that importing radarc costs nothing."""
+    if name not in __all__:
+        raise AttributeError(f"module 'radarc' has no attribute {name!r}")
+    return getattr(import_module(f"radarc.pipeline.{name}"), name)

@@ -14,7 +14,9 @@ ADC_MAX = 4095
 
 def _setting(label: str, low: float, high: float, tolerance: float | None, **options: Any) -> Any:
     """A field with its limits, and the relative change that a bundle tolerates (None: any)."""
-    return field(metadata={"label": label, "limits": (low, high), "tolerance": tolerance}, **options)
+    return field(
+        metadata={"label": label, "limits": (low, high), "tolerance": tolerance}, **options
+    )
 
 
 @dataclass(frozen=True)

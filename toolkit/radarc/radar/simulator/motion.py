@@ -34,6 +34,14 @@ def from_db(level: ArrayLike) -> Floats:
     return np.power(10.0, np.asarray(level) / 20)
 
 
+def phasor(angle: Floats) -> NDArray[np.complex64]:
+    """exp(1j * angle), through NumPy's vectorised single-precision sine and cosine."""
+    angle = angle.astype(np.float32, copy=False)
+    result = np.empty(angle.shape, np.complex64)
+    result.real, result.imag = np.cos(angle), np.sin(angle)
+    return result
+
+
 def direction(angle: ArrayLike) -> Floats:
     """Horizontal unit vectors."""
     angle = np.asarray(angle, float)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from radarc.radar.config import RadarConfig
 from radarc.radar.simulator.disturbers import DISTURBERS
-from radarc.radar.simulator.motion import Body, Floats
+from radarc.radar.simulator.motion import Body, Floats, phasor
 from radarc.radar.simulator.people import ACTIVITIES
 from radarc.radar.simulator.receiver import Receiver
 from radarc.radar.simulator.room import Path, Room
@@ -59,26 +59,18 @@ def simulate(scene: Scene, config: RadarConfig) -> Iterator[NDArray[np.uint16]]:
             yield receiver.digitise(moving, static, times[frames])
 
 
-def _phasor(angle: Floats) -> NDArray[np.complex64]:
-    """exp(1j * angle), through NumPy's vectorised single-precision sine and cosine."""
-    angle = angle.astype(np.float32, copy=False)
-    result = np.empty(angle.shape, np.complex64)
-    result.real, result.imag = np.cos(angle), np.sin(angle)
-    return result
-
-
-def _tones(range_m: Floats, config: RadarConfig) -> NDArray[np.complex64]:
+def beat_tones(range_m: Floats, config: RadarConfig) -> NDArray[np.complex64]:
     """The beat tone of each range over one chirp, with zero phase at the chirp's middle."""
     ramp = (np.arange(config.samples, dtype=np.float32) / config.samples - 0.5) * np.float32(
         2 * np.pi / config.range_resolution_m
     )
-    return _phasor(range_m.astype(np.float32)[..., None] * ramp)
+    return phasor(range_m.astype(np.float32)[..., None] * ramp)
 
 
 def _clutter(room: Room, receiver: Receiver, config: RadarConfig, rng: Generator) -> Floats:
     range_m, gain = room.clutter(rng)
-    phases = _phasor(rng.uniform(0, 2 * np.pi, (config.rx, len(range_m))))
-    return np.real(phases * gain * receiver.response(range_m) @ _tones(range_m, config))
+    phases = phasor(rng.uniform(0, 2 * np.pi, (config.rx, len(range_m))))
+    return np.real(phases * gain * receiver.response(range_m) @ beat_tones(range_m, config))
 
 
 class _Trace:
@@ -115,7 +107,7 @@ class _Trace:
             self._spin = spin.astype(np.float32).reshape(frames, config.chirps, 1, -1)
 
         size = per_frame([p.gain for p in paths])[:, 1] * body.amplitude(knots[:, 1])[:, None]
-        carrier = _phasor(wavenumber * self._range % (2 * np.pi))
+        carrier = phasor(wavenumber * self._range % (2 * np.pi))
         self._amplitude = (size * receiver.response(self._range) * carrier).astype(np.complex64)
         arrival = per_frame([p.arrival for p in paths])[:, 1] @ room.axes[1:].T
         self._steering = receiver.steering(arrival).astype(np.complex64).transpose(0, 2, 1)
@@ -129,7 +121,7 @@ class _Trace:
         delay, taps = path.echoes
         base = path.range_m.mean()
         filtered = taps * receiver.response(base + delay) / receiver.response(base)
-        return (filtered @ _tones(delay, self._config)).astype(np.complex64)
+        return (filtered @ beat_tones(delay, self._config)).astype(np.complex64)
 
     def beat(self, frames: slice) -> Floats:
         """The sum of all echoes is a matrix product of slow-time and fast-time phasors."""
@@ -140,10 +132,10 @@ class _Trace:
         if self._spin is not None:
             phase += self._spin[frames]
         weights = self._steering[frames][..., None] * self._amplitude[frames][:, None]
-        slow = weights.reshape(count, config.rx, 1, -1) * _phasor(phase).reshape(
+        slow = weights.reshape(count, config.rx, 1, -1) * phasor(phase).reshape(
             count, 1, config.chirps, -1
         )
-        fast = _tones(self._range[frames], config)
+        fast = beat_tones(self._range[frames], config)
         for i, tone in self._echoes.items():
             fast[:, i] *= tone
         fast = fast.reshape(count, -1, config.samples)

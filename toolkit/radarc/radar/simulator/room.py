@@ -93,7 +93,9 @@ class Room:
         amplitude = np.append(self.furniture_amplitude, self._wall_amplitude)
         delay = rng.exponential(self.decay_m, _ECHO_TAPS)
         echoes = 0.1 * self.reverberation * np.exp(-delay / self.decay_m)
-        return np.r_[leg.range_m[0], self.size[0] + delay], np.r_[leg.gain[0] ** 2 * amplitude, echoes]
+        return np.r_[leg.range_m[0], self.size[0] + delay], np.r_[
+            leg.gain[0] ** 2 * amplitude, echoes
+        ]
 
     def paths(self, rng: Generator, points: Floats) -> list[Path]:
         """The direct echo of moving points, their ghosts, and their shadow on the far wall."""

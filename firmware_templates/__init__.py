@@ -1,0 +1,1 @@
+"""The C kernels, the templates of a bundle, and its ctypes harness."""

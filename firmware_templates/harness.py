@@ -1,0 +1,256 @@
+"""Runs a radarc bundle's compiled C through ctypes. It needs only NumPy.
+
+    model = Model()                      # the bundle that this file is in
+    model.predict({name: batch})         # floats in, floats out
+    for decision in model.run(frames):   # radar bundles: uint16 (frames, rx, chirps, samples)
+        print(decision.time_s, decision.label)
+
+Use and change this file freely: it carries no licence obligation.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+Array = np.ndarray
+FORMAT_VERSION = 1
+DECISION_DUE = 1
+_ADC_MAX = 4095
+
+
+class Machine(Protocol):
+    """Something that holds the compiled code: this process, or an emulator."""
+
+    def call(self, symbol: str, *arguments: Array | list[Array] | int) -> int:
+        """An array is passed as a pointer, and a list as a pointer to a struct of pointers."""
+
+    def read(self, symbol: str, size: int) -> bytes: ...
+
+
+class Native:
+    """A shared library in this process."""
+
+    def __init__(self, path: Path) -> None:
+        self._library = ctypes.CDLL(str(path))
+
+    def call(self, symbol: str, *arguments: Array | list[Array] | int) -> int:
+        return int(getattr(self._library, symbol)(*map(self._convert, arguments)))
+
+    def read(self, symbol: str, size: int) -> bytes:
+        return bytes((ctypes.c_ubyte * size).in_dll(self._library, symbol))
+
+    @staticmethod
+    def _convert(argument: Array | list[Array] | int) -> Any:
+        if isinstance(argument, list):
+            return (ctypes.c_void_p * len(argument))(*(array.ctypes.data for array in argument))
+        if isinstance(argument, int):
+            return ctypes.c_size_t(argument)
+        return ctypes.c_void_p(argument.ctypes.data)
+
+
+def platform_tag() -> str:
+    """A 32-bit Pi OS reports a 64-bit machine, so the pointer size is part of the answer."""
+    return f"{sys.platform}-{platform.machine().lower()}-{8 * ctypes.sizeof(ctypes.c_void_p)}"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = json.loads((folder / "manifest.json").read_bytes())
+        version, verified = manifest["radarc_bundle"], manifest["verified"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise ValueError(f"{folder} is not a bundle. Make one with `radarc export`.") from None
+    if version != FORMAT_VERSION:
+        raise ValueError(f"{folder} has bundle format {version}. Upgrade radarc to open it.")
+    if not verified:
+        raise ValueError(f"The export of {folder} failed its checks. See report.html there.")
+    return manifest
+
+
+def _load_or_build(folder: Path, manifest: Mapping[str, Any]) -> Native:
+    # A library is loaded from a private copy: the loader would otherwise hand back the code that
+    # it already holds for this path, even after a new export.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        library = Path(temporary) / "model.so"
+        if manifest["platform"] == platform_tag():
+            shutil.copyfile(folder / manifest["library"], library)
+        else:
+            compiler = shlex.split(os.environ.get("CC", "cc"))
+            if not shutil.which(compiler[0]):
+                raise ValueError("lib/ is for another machine. Install a C compiler, or set $CC.")
+            sources = sorted(map(str, (folder / "src").glob("*.c")))
+            flags = ["-O2", "-shared", "-fPIC", f"-I{folder / 'include'}", "-o", str(library)]
+            subprocess.run([*compiler, *flags, *sources], check=True)
+        return Native(library)
+
+
+class Decision(NamedTuple):
+    frame: int  # the index of the window's last frame
+    time_s: float  # when that frame ends
+    label: str
+    scores: dict[str, float]  # each class's summed MSE; lower is more like a person
+    errors: dict[str, int]  # the same as the C has them, in squared pixel steps
+    accepted: list[str]  # the classes that accept this very window, hold time aside
+    contrast: int
+    skipped: int
+
+
+class Model:
+    """One bundle. It has one scratch, so give each thread a Model of its own."""
+
+    def __init__(self, folder: str | Path | None = None, machine: Machine | None = None) -> None:
+        self.folder = Path(folder or Path(__file__).parent).absolute()
+        self.manifest = read_manifest(self.folder)
+        self.machine = machine or _load_or_build(self.folder, self.manifest)
+        self.inputs = {tensor["name"]: tensor for tensor in self.manifest["inputs"]}
+        self.outputs = {tensor["name"]: tensor for tensor in self.manifest["outputs"]}
+        self.scratch = self.allocate("scratch")
+
+    def symbol(self, suffix: str) -> str:
+        return f"{self.manifest['name']}_{suffix}"
+
+    def allocate(self, kind: str) -> Array:
+        size = int.from_bytes(self.machine.read(self.symbol(f"{kind}_bytes"), 4), "little")
+        return np.zeros(-(-size // 8), np.uint64)
+
+    def infer(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Batches of int8 codes in and out, in the layout of the .tflite."""
+        batches = self._checked(inputs, source_layout=False)
+        if any(batch.dtype != np.int8 for batch in batches):
+            raise ValueError("infer takes int8 codes. Use predict for floats.")
+        count = len(batches[0])
+        results = [np.empty((count, *t["shape"][1:]), np.int8) for t in self.outputs.values()]
+        for i in range(count):
+            ends = ([array[i : i + 1] for array in side] for side in (batches, results))
+            self.machine.call(self.symbol("infer"), self.scratch, *ends)
+        return dict(zip(self.outputs, results, strict=True))
+
+    def predict(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Batches of floats in and out, in the layout of the source model."""
+        codes = {}
+        batches = self._checked(inputs, source_layout=True)
+        for (name, tensor), batch in zip(self.inputs.items(), batches, strict=True):
+            if np.isnan(batch).any():
+                raise ValueError(f"Input {name!r} holds NaN, which has no int8 code.")
+            steps = batch.astype(np.float32) / np.float32(tensor["scale"])
+            rounded = np.trunc(steps + np.copysign(np.float64(0.5), steps, dtype=np.float64))
+            values = np.clip(rounded + tensor["zero_point"], -128, 127).astype(np.int8)
+            codes[name] = np.moveaxis(values, 1, -1) if tensor["channels_first"] else values
+        results = {}
+        for name, values in self.infer(codes).items():
+            tensor = self.outputs[name]
+            real = (values.astype(np.float32) - tensor["zero_point"]) * np.float32(tensor["scale"])
+            results[name] = np.moveaxis(real, -1, 1) if tensor["channels_first"] else real
+        return results
+
+    def stream(self) -> Stream:
+        return Stream(self)
+
+    def run(self, frames: Iterable[Array]) -> Iterator[Decision]:
+        """Every decision for a sequence of frames, each of shape (rx, chirps, samples)."""
+        stream = self.stream()
+        for frame in frames:
+            if stream.push_frame(frame) and (decision := stream.decide()):
+                yield decision
+
+    def _checked(self, inputs: Mapping[str, Array], source_layout: bool) -> list[Array]:
+        if set(inputs) != set(self.inputs):
+            raise ValueError(f"The inputs are {list(self.inputs)}, not {list(inputs)}.")
+        batches = [np.ascontiguousarray(inputs[name]) for name in self.inputs]
+        for (name, tensor), batch in zip(self.inputs.items(), batches, strict=True):
+            shape = tensor["shape"][1:]
+            if source_layout and tensor["channels_first"]:
+                shape = shape[-1:] + shape[:-1]
+            if batch.shape != (len(batches[0]), *shape):
+                wanted = ", ".join(map(str, ["batch", *shape]))
+                raise ValueError(f"Input {name!r} must have shape ({wanted}), not {batch.shape}.")
+        return batches
+
+
+class Stream:
+    """One sensor's state. `params` holds thresholds, min_contrast and hold_frames: edit freely."""
+
+    def __init__(self, model: Model) -> None:
+        if not model.manifest["pipeline"]:
+            raise ValueError(f"{model.folder} holds a plain network, which takes no radar frames.")
+        self._model, self._spec = model, model.manifest["pipeline"]
+        classes = (len(self._spec["classes"]),)
+        settings = [(name, "<u4") for name in ("min_contrast", "hold_frames")]
+        layout = np.dtype([("thresholds", "<u8", classes), *settings], align=True)
+        defaults = model.machine.read(model.symbol("default_params"), layout.itemsize)
+        self.params = np.frombuffer(bytearray(defaults), layout)
+        counts = [(name, "<u4") for name in ("label", "accepted", "frame", "contrast", "skipped")]
+        self._result = np.zeros(1, np.dtype([("errors", "<u8", classes), *counts], align=True))
+        self.state = model.allocate("state")
+        self.reset()
+
+    def reset(self) -> None:
+        self._call("reset")
+
+    def push(self, samples: Array) -> bool:
+        """Takes any number of samples in the sensor's order. True: a decision is due."""
+        samples = np.asarray(samples)
+        if samples.dtype.kind not in "iu" or (
+            samples.size and not 0 <= samples.min() <= samples.max() <= _ADC_MAX
+        ):
+            raise ValueError(f"Samples must be raw ADC counts: integers from 0 to {_ADC_MAX}.")
+        flat = np.ascontiguousarray(samples, np.uint16)
+        return self._call("push", flat, flat.size) == DECISION_DUE
+
+    def push_frame(self, frame: Array) -> bool:
+        """Takes one frame of shape (rx, chirps, samples), as recordings store it."""
+        shape = tuple(self._spec["radar"][axis] for axis in ("rx", "chirps", "samples"))
+        if np.shape(frame) != shape:
+            raise ValueError(
+                f"This bundle takes frames of (rx, chirps, samples) = {shape}, not "
+                f"{np.shape(frame)}. Export it again with --radar for this sensor."
+            )
+        return self.push(np.stack(tuple(frame), axis=-1))
+
+    def decide(self) -> Decision | None:
+        """Judges the newest window, if there is one that has not been judged."""
+        if self._call("decide", self._model.scratch, self.params, self._result):
+            return None
+        spec, result = self._spec, self._result[0]
+        errors = dict(zip(spec["classes"], result["errors"].tolist(), strict=True))
+        frame = int(result["frame"])
+        return Decision(
+            frame=frame,
+            time_s=round((frame + 1) * spec["radar"]["frame_period_s"], 6),
+            label=spec["labels"][result["label"]],
+            scores={name: error * spec["score_per_error"] for name, error in errors.items()},
+            errors=errors,
+            accepted=[name for bit, name in enumerate(errors) if result["accepted"] >> bit & 1],
+            contrast=int(result["contrast"]),
+            skipped=int(result["skipped"]),
+        )
+
+    def _call(self, function: str, *arguments: Array | int) -> int:
+        return self._model.machine.call(self._model.symbol(function), self.state, *arguments)
+
+
+def main() -> None:
+    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+        sys.exit(f"usage: python {Path(__file__).name} radar.npy\nPrints a JSON line a decision.")
+    try:
+        for decision in Model().run(np.load(sys.argv[1], mmap_mode="r")):
+            print(json.dumps(decision._asdict()), flush=True)
+    except (OSError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

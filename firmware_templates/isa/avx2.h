@@ -1,0 +1,54 @@
+/* AVX2, with AVX-VNNI where there is one: 4 pixels by 16 channels, 4 inputs a step. */
+#include "x86.h"
+
+#define TILE_PIXELS 4
+
+#if defined(__AVXVNNI__)
+#define accumulate _mm256_dpbusd_avx_epi32
+#else
+/* VPMADDUBSW would saturate, so even and odd bytes are widened and multiplied apart. */
+FORCE_INLINE __m256i accumulate(__m256i sums, __m256i x, __m256i w) {
+    const __m256i even = _mm256_madd_epi16(_mm256_and_si256(x, _mm256_set1_epi16(0xFF)),
+                                           _mm256_srai_epi16(_mm256_slli_epi16(w, 8), 8));
+    const __m256i odd = _mm256_madd_epi16(_mm256_srli_epi16(x, 8), _mm256_srai_epi16(w, 8));
+    return _mm256_add_epi32(sums, _mm256_add_epi32(even, odd));
+}
+#endif
+
+/* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
+FORCE_INLINE __m256i rescale(__m256i sums, const int32_t *scales) {
+    const __m256i ones = _mm256_set1_epi32(-1);
+    __m256i high = lanes_mul_q31(sums, lanes_load(scales + 16));
+    high = _mm256_add_epi32(high, _mm256_srai_epi32(sums, 31));
+    high = _mm256_srav_epi32(high, _mm256_xor_si256(lanes_load(scales + 32), ones));
+    return _mm256_srai_epi32(_mm256_sub_epi32(high, ones), 1);
+}
+
+FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+                       const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
+                       const int32_t *scales, int8_t *output, ptrdiff_t step) {
+    const ptrdiff_t input_step = layer->input_step;
+    __m256i low[TILE_PIXELS], high[TILE_PIXELS];
+    UNROLL for (int p = 0; p < pixels; p++) {
+        low[p] = lanes_load(scales);
+        high[p] = lanes_load(scales + 8);
+    }
+    for (int r = 0; r < part->rows; r++) {
+        const int8_t *x = rows[r] + start, *end = x + part->depth;
+        do {
+            const __m256i low_weights = _mm256_loadu_si256((const __m256i *)weights);
+            const __m256i high_weights = _mm256_loadu_si256((const __m256i *)weights + 1);
+            UNROLL for (int p = 0; p < pixels; p++) {
+                const __m256i inputs = _mm256_set1_epi32(load_word(x + p * input_step));
+                low[p] = accumulate(low[p], inputs, low_weights);
+                high[p] = accumulate(high[p], inputs, high_weights);
+            }
+            weights += 64;
+            x += 4;
+        } while (x != end);
+    }
+    UNROLL for (int p = 0; p < pixels; p++) {
+        const __m256i both = _mm256_packs_epi32(rescale(low[p], scales), rescale(high[p], scales + 8));
+        store_codes(layer, output + p * step, _mm256_permute4x64_epi64(both, 0xD8));
+    }
+}

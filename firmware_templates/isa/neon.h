@@ -1,0 +1,73 @@
+/* AArch64 NEON: 4 pixels by 4 channels, 16 inputs a step. */
+#include <arm_neon.h>
+
+#include "scalar.h"
+
+#include "arm_lanes.h"
+
+#define TILE_PIXELS 4
+
+/* Two products share a 16-bit lane, which holds them unless both weights are -128. The four
+ * chains are interleaved because the Cortex-A53 issues in order. */
+FORCE_INLINE void accumulate(int32x4_t sums[4], int8x16_t x, const int8x16_t w[4]) {
+    int16x8_t pairs[4];
+    UNROLL for (int c = 0; c < 4; c++) pairs[c] = vmull_s8(vget_low_s8(x), vget_low_s8(w[c]));
+    UNROLL for (int c = 0; c < 4; c++) pairs[c] = vmlal_high_s8(pairs[c], x, w[c]);
+    UNROLL for (int c = 0; c < 4; c++) sums[c] = vpadalq_s16(sums[c], pairs[c]);
+}
+
+/* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
+FORCE_INLINE int32x4_t rescale(const int32x4_t sums[4], const int32_t *scales) {
+    const int32x4_t total = vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3]));
+    const int32x4_t high = vqrdmulhq_s32(vaddq_s32(total, vld1q_s32(scales)), vld1q_s32(scales + 4));
+    return vrshlq_s32(vsraq_n_s32(high, high, 31), vld1q_s32(scales + 8));
+}
+
+FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+                       const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
+                       const int32_t *scales, int8_t *output, ptrdiff_t step) {
+    const ptrdiff_t input_step = layer->input_step;
+    int32x4_t sums[TILE_PIXELS][4];
+    UNROLL for (int p = 0; p < pixels; p++) {
+        UNROLL for (int c = 0; c < 4; c++) sums[p][c] = vdupq_n_s32(0);
+    }
+    const int8_t *const *last_row = rows + part->rows;
+    do {
+        const int8_t *x = *rows + start, *end = x + part->depth;
+        do {
+            int8x16_t w[4];
+            UNROLL for (int c = 0; c < 4; c++) w[c] = vld1q_s8(weights + 16 * c);
+            UNROLL for (int p = 0; p < pixels; p++) accumulate(sums[p], vld1q_s8(x + p * input_step), w);
+            weights += 64;
+            x += 16;
+        } while (x != end);
+    } while (++rows != last_row);
+
+    int16x4_t scaled[TILE_PIXELS];
+    UNROLL for (int p = 0; p < TILE_PIXELS; p++) {
+        scaled[p] = p < pixels ? vqmovn_s32(rescale(sums[p], scales)) : scaled[0];
+    }
+    const int16x8_t zero = vdupq_n_s16(layer->zero);
+    int8x16_t codes = vcombine_s8(vqmovn_s16(vqaddq_s16(vcombine_s16(scaled[0], scaled[1]), zero)),
+                                  vqmovn_s16(vqaddq_s16(vcombine_s16(scaled[2], scaled[3]), zero)));
+    codes = vminq_s8(vmaxq_s8(codes, vdupq_n_s8(layer->low)), vdupq_n_s8(layer->high));
+    const int32x4_t words = vreinterpretq_s32_s8(codes);
+    UNROLL for (int p = 0; p < pixels; p++) {
+        const int32_t word = words[p];
+        __builtin_memcpy(output + p * step, &word, 4);
+    }
+}
+
+/* The table stays in sixteen registers. An index out of range leaves TBX's result as it was. */
+FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {
+    const int8x16x4_t first = vld1q_s8_x4(table), second = vld1q_s8_x4(table + 64);
+    const int8x16x4_t third = vld1q_s8_x4(table + 128), fourth = vld1q_s8_x4(table + 192);
+    for (; count >= 16; count -= 16, values += 16) {
+        const uint8x16_t index = vreinterpretq_u8_s8(vld1q_s8(values));
+        int8x16_t result = vqtbl4q_s8(first, index);
+        result = vqtbx4q_s8(result, second, veorq_u8(index, vdupq_n_u8(64)));
+        result = vqtbx4q_s8(result, third, veorq_u8(index, vdupq_n_u8(128)));
+        vst1q_s8(values, vqtbx4q_s8(result, fourth, veorq_u8(index, vdupq_n_u8(192))));
+    }
+    scalar_look_up(values, count, table);
+}

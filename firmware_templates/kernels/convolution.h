@@ -1,0 +1,95 @@
+/* The one loop nest of dense layers, convolutions and transposed convolutions. */
+#ifndef RADARC_CONVOLUTION_H
+#define RADARC_CONVOLUTION_H
+
+#include "rows.h"
+
+/* TILE_CHANNELS channels of `pixels` pixels. */
+typedef void strip_kernel(const convolution *layer, const product *part, const int8_t *const *rows,
+                          ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
+                          int8_t *output, ptrdiff_t step);
+
+static strip_kernel vector_strip, portable_strip;
+
+static void vector_strip(const convolution *layer, const product *part, const int8_t *const *rows,
+                         ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
+                         int8_t *output, ptrdiff_t step) {
+    /* Local copies tell the compiler that storing an output cannot change them. */
+    const convolution own_layer = *layer;
+    const product own_part = *part;
+#define TILES_OF(size)                                                                             \
+    for (; pixels >= (size); pixels -= (size)) {                                                   \
+        tile(size, &own_layer, &own_part, rows, start, weights, scales, output, step);             \
+        start += (size) * own_layer.input_step;                                                    \
+        output += (size) * step;                                                                   \
+    }
+    TILES_OF(TILE_PIXELS)
+#if TILE_PIXELS > 4
+    TILES_OF(4)
+#endif
+#if TILE_PIXELS > 1
+    TILES_OF(1)
+#endif
+#undef TILES_OF
+}
+
+static void portable_strip(const convolution *layer, const product *part, const int8_t *const *rows,
+                           ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
+                           int8_t *output, ptrdiff_t step) {
+    scalar_tile(pixels, layer, part, rows, start, weights, scales, output, step);
+}
+
+static void run_product(const convolution *layer, const product *part, const int8_t *const *rows,
+                        int8_t *output) {
+    enum { SPARE_PIXELS = 8 };
+    strip_kernel *const strip = layer->needs_portable ? portable_strip : vector_strip;
+    const ptrdiff_t step = layer->channels * layer->column_phases;
+    const ptrdiff_t block_bytes = part->rows * part->depth * TILE_CHANNELS;
+    const int8_t *weights = part->weights;
+    const int32_t *scales = part->scales;
+    int left = layer->channels;
+    for (; left >= TILE_CHANNELS; left -= TILE_CHANNELS) {
+        strip(layer, part, rows, part->left, part->pixels, weights, scales, output, step);
+        weights += block_bytes;
+        scales += 3 * TILE_CHANNELS;
+        output += TILE_CHANNELS;
+    }
+    /* A tile always stores a whole block, so the last few channels take a detour. */
+    for (int x = 0; left && x < part->pixels; x += SPARE_PIXELS) {
+        int8_t spare[SPARE_PIXELS][TILE_CHANNELS];
+        const int count = part->pixels - x < SPARE_PIXELS ? part->pixels - x : SPARE_PIXELS;
+        strip(layer, part, rows, part->left + x * layer->input_step, count, weights, scales,
+              (int8_t *)spare, TILE_CHANNELS);
+        for (int p = 0; p < count; p++, output += step) {
+            for (int c = 0; c < left; c++) output[c] = spare[p][c];
+        }
+    }
+}
+
+FORCE_INLINE const product *products_of_row(const convolution *layer, int y) {
+    return layer->products + y % layer->row_phases * layer->column_phases;
+}
+
+FORCE_INLINE int first_input_row(const convolution *layer, int y) {
+    return y / layer->row_phases * layer->row_step + products_of_row(layer, y)->top;
+}
+
+/* How many input rows must exist before output row y can be made. */
+FORCE_INLINE int convolution_needs(const convolution *layer, int y) {
+    const int end = first_input_row(layer, y) + products_of_row(layer, y)->rows;
+    return end < 1 ? 1 : end < layer->input->height ? end : layer->input->height;
+}
+
+NO_INLINE void convolution_row(int8_t *arena, const convolution *layer, int y) {
+    const product *parts = products_of_row(layer, y);
+    const int first = first_input_row(layer, y);
+    const int8_t *rows[MAX_KERNEL_ROWS];
+    for (int r = 0; r < parts->rows; r++) rows[r] = row_at(arena, layer->input, first + r);
+    int8_t *output = row_at(arena, layer->output, y);
+    for (int phase = 0; phase < layer->column_phases; phase++) {
+        run_product(layer, parts + phase, rows, output + phase * layer->channels);
+    }
+    finish_row(arena, layer->output, y, layer->table);
+}
+
+#endif

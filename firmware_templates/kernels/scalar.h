@@ -1,0 +1,53 @@
+/* Portable C for every hook that an instruction set can replace. These define the results. */
+#ifndef RADARC_SCALAR_H
+#define RADARC_SCALAR_H
+
+#include "layer.h"
+
+_Static_assert(-1 >> 1 == -1 && (int8_t)0x80u == -128, "needs two's complement and signed shifts");
+
+/* a * b / 2^31, rounded half up. */
+FORCE_INLINE int32_t scalar_mul_q31(int32_t a, int32_t b) {
+    return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
+}
+
+/* TFLite's rescaling. The export has proved that the left shift cannot overflow. */
+FORCE_INLINE int32_t scalar_rescale(int32_t sum, int32_t multiplier, int32_t exponent) {
+    if (exponent >= 0) return scalar_mul_q31((int32_t)((uint32_t)sum << exponent), multiplier);
+    const int32_t high = scalar_mul_q31(sum, multiplier) - (sum < 0);
+    return ((high >> (-exponent - 1)) + 1) >> 1;
+}
+
+FORCE_INLINE int8_t scalar_output(const convolution *layer, const int32_t *scales, int32_t sum) {
+    int32_t value = scalar_rescale(sum, scales[TILE_CHANNELS], scales[2 * TILE_CHANNELS]);
+    if (value < layer->low - layer->zero) value = layer->low - layer->zero;
+    if (value > layer->high - layer->zero) value = layer->high - layer->zero;
+    return (int8_t)((value + layer->zero) ^ STORED_FLIP);
+}
+
+/* One tile: `pixels` pixels by TILE_CHANNELS channels. `rows[r] + start` is the first pixel's
+ * run in row r, and output pixels are `step` bytes apart. */
+FORCE_INLINE void scalar_tile(int pixels, const convolution *layer, const product *part,
+                              const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
+                              const int32_t *scales, int8_t *output, ptrdiff_t step) {
+    for (int p = 0; p < pixels; p++, start += layer->input_step, output += step) {
+        const int8_t *w = weights;
+        int32_t sums[TILE_CHANNELS];
+        for (int c = 0; c < TILE_CHANNELS; c++) sums[c] = scales[c];
+        for (int r = 0; r < part->rows; r++) {
+            const stored_value *x = (const stored_value *)rows[r] + start;
+            for (const stored_value *end = x + part->depth; x < end; x += TILE_DEPTH) {
+                UNROLL for (int c = 0; c < TILE_CHANNELS; c++, w += TILE_DEPTH) {
+                    for (int k = 0; k < TILE_DEPTH; k++) sums[c] += x[k] * w[k];
+                }
+            }
+        }
+        for (int c = 0; c < TILE_CHANNELS; c++) output[c] = scalar_output(layer, scales + c, sums[c]);
+    }
+}
+
+FORCE_INLINE void scalar_look_up(int8_t *values, int count, const int8_t *table) {
+    for (int i = 0; i < count; i++) values[i] = table[(uint8_t)values[i]];
+}
+
+#endif

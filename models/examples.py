@@ -1,0 +1,91 @@
+"""Simulated recordings as the windows that the device would compute, cached on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from inspect import getfile
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.random import Generator
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+from radarc.dsp.frontend import Window
+from radarc.dsp.spec import IMAGES, FrontEnd
+from radarc.progress import tracked
+from radarc.radar import simulator
+from radarc.radar.config import RadarConfig
+from radarc.radar.simulator import Scene, simulate
+from radarc.runtime.features import compiled_windows, front_end_library
+from radarc.storage import cached, digest
+
+Distortion = Callable[[Generator, NDArray[np.uint16], RadarConfig], NDArray[np.uint16]]
+_MAX_WINDOWS_PER_RECORDING = 5  # Closer windows would be near copies.
+
+
+@dataclass(frozen=True)
+class Examples:
+    images: NDArray[np.int8]  # (windows, 2, range, Doppler)
+    contrast: NDArray[np.int64]
+    scene: NDArray[np.int64]  # an index into the scenes that were simulated
+    distorted: NDArray[np.bool_]
+
+    @property
+    def codes(self) -> dict[str, NDArray[np.int8]]:
+        """The network's inputs, channels last."""
+        return {name: self.images[:, i, :, :, None] for i, name in enumerate(IMAGES)}
+
+
+def simulated_examples(
+    purpose: str,
+    scenes: Sequence[Scene],
+    spec: FrontEnd,
+    distortions: Sequence[Sequence[Distortion]] | None = None,
+) -> Examples:
+    """`distortions` lists, for each scene, the changed copies to add to it."""
+    library = front_end_library(spec)
+    changes = distortions or [()] * len(scenes)
+
+    def write(path: Path) -> None:
+        jobs = (
+            delayed(_windows)(s, c, spec, library) for s, c in zip(scenes, changes, strict=True)
+        )
+        results = Parallel(n_jobs=-1, return_as="generator")(jobs)
+        rows = [
+            (window.images, window.contrast, index, distorted)
+            for index, found in enumerate(tracked(results, f"Simulating {purpose}", len(scenes)))
+            for window, distorted in found
+        ]
+        columns = zip(fields(Examples), zip(*rows, strict=True), strict=True)
+        save_file({field.name: np.array(column) for field, column in columns}, path)
+
+    code = {*Path(simulator.__file__).parent.glob("*.py"), Path(__file__)}
+    code |= {Path(getfile(change)) for listed in changes for change in listed}
+    names = [[change.__name__ for change in listed] for listed in changes]
+    key = digest(list(scenes), spec, names, library.name, *sorted(code))
+    return Examples(**load_file(cached(f"examples/{key}.safetensors", write)))
+
+
+def _windows(
+    scene: Scene, changes: Sequence[Distortion], spec: FrontEnd, library: Path
+) -> list[tuple[Window, bool]]:
+    blocks = simulate(scene, spec.radar)
+    if changes:
+        frames, rng = np.concatenate(list(blocks)), np.random.default_rng([5, scene.room])
+        versions = [
+            iter([frames]),
+            *(iter([change(rng, frames, spec.radar)]) for change in changes),
+        ]
+    else:
+        versions = [blocks]
+    found = []
+    for index, version in enumerate(versions):
+        windows = list(compiled_windows(library, spec, version))
+        count = min(len(windows), _MAX_WINDOWS_PER_RECORDING)
+        found += [
+            (windows[i], index > 0) for i in np.linspace(0, len(windows) - 1, count, dtype=int)
+        ]
+    return found

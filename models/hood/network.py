@@ -1,0 +1,67 @@
+"""HOOD's two encoders and four decoders."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+
+import torch
+from torch import nn
+
+from radarc.dsp.spec import IMAGES
+from radarc.models.hood.design import RECONSTRUCTIONS, Architecture
+
+_SLOPE = 0.2
+
+
+def _encoder(shape: Architecture) -> nn.Sequential:
+    narrow, wide = shape.widths
+    layers = OrderedDict(
+        conv1=nn.Conv2d(1, narrow, 3, stride=2, padding=1),
+        norm1=nn.BatchNorm2d(narrow),
+        leaky1=nn.LeakyReLU(_SLOPE),
+        conv2=nn.Conv2d(narrow, wide, 3, stride=2, padding=1),
+        norm2=nn.BatchNorm2d(wide),
+        leaky2=nn.LeakyReLU(_SLOPE),
+        flatten=nn.Flatten(),
+        dense=nn.Linear(wide * (shape.image_size // 4) ** 2, shape.latent),
+        norm3=nn.BatchNorm1d(shape.latent),
+    )
+    return nn.Sequential(layers)
+
+
+def _decoder(shape: Architecture) -> nn.Sequential:
+    (narrow, wide), side = shape.widths, shape.image_size // 4
+    layers = OrderedDict(
+        dense=nn.Linear(shape.latent, wide * side**2),
+        norm1=nn.BatchNorm1d(wide * side**2),
+        unflatten=nn.Unflatten(1, (wide, side, side)),
+        up1=nn.ConvTranspose2d(wide, wide, 3, stride=2, padding=1, output_padding=1),
+        norm2=nn.BatchNorm2d(wide),
+        leaky1=nn.LeakyReLU(_SLOPE),
+        up2=nn.ConvTranspose2d(wide, narrow, 3, stride=2, padding=1, output_padding=1),
+        norm3=nn.BatchNorm2d(narrow),
+        leaky2=nn.LeakyReLU(_SLOPE),
+        conv=nn.Conv2d(narrow, 1, 3, padding=1),
+        sigmoid=nn.Sigmoid(),
+    )
+    return nn.Sequential(layers)
+
+
+class Hood(nn.Module):
+    """Images are (batch, 1, range, Doppler) in [0, 1)."""
+
+    input_names = IMAGES
+    output_names = tuple(name for pairs in RECONSTRUCTIONS.values() for name in pairs)
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.encoders = nn.ModuleDict({image: _encoder(shape) for image in IMAGES})
+        self.decoders = nn.ModuleDict({name: _decoder(shape) for name in self.output_names})
+
+    def forward(self, macro: torch.Tensor, micro: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        latents = {"macro": self.encoders["macro"](macro), "micro": self.encoders["micro"](micro)}
+        return tuple(
+            self.decoders[name](latents[image])
+            for pairs in RECONSTRUCTIONS.values()
+            for name, image in pairs.items()
+        )

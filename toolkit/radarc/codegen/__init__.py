@@ -1,0 +1,1 @@
+"""Integer graphs to C: lowering, scheduling, the scratch plan, packing and rendering."""

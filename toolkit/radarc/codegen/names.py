@@ -1,0 +1,69 @@
+"""Names from a model as C identifiers, and as text inside C comments."""
+
+from __future__ import annotations
+
+import keyword
+import re
+import sys
+from collections.abc import Iterable
+
+from radarc.errors import InputError
+
+_RESERVED = frozenset(
+    """alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl
+    concept const const_cast consteval constexpr constinit continue decltype default delete do
+    double dynamic_cast else enum errno explicit export extern false float for friend goto if inline
+    int linux long mutable namespace new noexcept not not_eq nullptr operator or or_eq private
+    protected public register reinterpret_cast requires restrict return short signed sizeof static
+    static_assert static_cast stderr stdin stdout struct switch template this thread_local throw
+    tile true try typedef typeid typename typeof union unix unsigned using virtual void volatile
+    while xor xor_eq look_up accumulate i386""".split()
+)
+# A bundle's header and harness take its name, so these would hide a file that it needs.
+_HEADERS = frozenset(
+    """assert features inttypes immintrin limits pipeline stdatomic stdbool stddef stdint stdio
+    stdlib numpy weights isa layer rows convolution scalar fft images frontend_tables portable neon
+    x86 avx2 avx512 arm_neon arm_lanes scalar_lanes""".split()
+)
+_MAX_LENGTH = 40
+
+
+def identifier(text: str, fallback: str) -> str:
+    """Lower-case ASCII that is no keyword of C or C++."""
+    word = re.sub(r"[^a-z0-9]+", "_", text.lower())[-_MAX_LENGTH:].strip("_")
+    usable = word[:1].isalpha() and word not in _RESERVED and not word.endswith("_t")
+    return word if usable else f"{fallback}_{word}".strip("_")
+
+
+def distinct_identifiers(texts: Iterable[str], fallback: str) -> list[str]:
+    chosen: list[str] = []
+    for text in texts:
+        word = base = identifier(text, fallback)
+        for number in range(2, len(chosen) + 3):
+            if word not in chosen:
+                break
+            word = f"{base}_{number}"
+        chosen.append(word)
+    return chosen
+
+
+def bundle_name(wanted: str | None, source: str) -> str:
+    """The prefix of every symbol: `wanted` as it is, or one made from the source's name."""
+
+    def clashes(word: str) -> bool:
+        return word.lower() in _HEADERS | sys.stdlib_module_names or keyword.iskeyword(word)
+
+    if wanted is None:
+        word = identifier(source, "model")
+        return f"model_{word}" if clashes(word) else word
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", wanted) or clashes(wanted):
+        raise InputError(
+            f"--name {wanted!r} must be a C identifier of at most {_MAX_LENGTH} characters, and "
+            f"not the name of a standard header or module. Try {bundle_name(None, wanted)!r}."
+        )
+    return wanted
+
+
+def comment(text: str) -> str:
+    """Plain ASCII that cannot end a comment, splice a line or form markup."""
+    return re.sub(r"[^A-Za-z0-9 _.,:;=#%+()'/-]", "_", text)

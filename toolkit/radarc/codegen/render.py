@@ -1,0 +1,141 @@
+"""The text files of a bundle."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from radarc.codegen.frontend import front_end_context
+from radarc.codegen.names import comment
+from radarc.codegen.schedule import Plan
+from radarc.dsp.head import Head
+from radarc.dsp.spec import FrontEnd
+from radarc.ir.graph import Array
+from radarc.target import Target
+
+Sources = dict[str, str]  # text by path within the bundle
+_TEMPLATES = files("radarc.firmware_templates")
+_BYTES_PER_LINE = 24
+_ESCAPES = np.array([list(b"\\x%02x" % byte) for byte in range(256)], np.uint8).view(np.uint32)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """What a radar family puts around its network."""
+
+    front_end: FrontEnd
+    head: Head | None
+    provenance: str
+
+
+def _text(*path: str) -> str:
+    return _TEMPLATES.joinpath(*path).read_text(encoding="utf-8")
+
+
+def _byte_string(values: Array) -> str:
+    escaped = _ESCAPES[values.view(np.uint8)].tobytes().decode()
+    width = 4 * _BYTES_PER_LINE
+    return "\n".join(f'    "{escaped[at : at + width]}"' for at in range(0, len(escaped), width))
+
+
+def _initialiser(values: Array) -> str:
+    if values.ndim == 0:
+        return str(values)
+    items = [str(item).replace("[", "{").replace("]", "}") for item in values.tolist()]
+    count = max(1, 96 // (max(map(len, items)) + 2))
+    lines = (f"    {', '.join(items[at : at + count])},\n" for at in range(0, len(items), count))
+    return f"{{\n{''.join(lines)}}}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FunctionLoader(lambda name: _text("bundle", name)),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(comment=comment, byte_string=_byte_string, initialiser=_initialiser)
+    return environment
+
+
+def _with_kernels(sources: Sources, *units: str) -> Sources:
+    """Adds these kernel files, and every kernel header that something includes."""
+    available = {
+        entry.name: folder
+        for folder in ("kernels", "isa")
+        for entry in _TEMPLATES.joinpath(folder).iterdir()
+    }
+    sources = dict(sources)
+    wanted = [*units]
+    for path, text in sources.items():
+        if path != "src/weights.c":
+            wanted += re.findall(r'^#include "(.+)"', text, re.MULTILINE)
+    while wanted:
+        name = wanted.pop()
+        if name in available and f"src/{name}" not in sources:
+            text = sources[f"src/{name}"] = _text(available[name], name)
+            wanted += re.findall(r'^#include "(.+)"', text, re.MULTILINE)
+    return dict(sorted(sources.items()))
+
+
+def _render(templates: dict[str, str], context: dict[str, Any]) -> Sources:
+    return {
+        path: _environment().get_template(f"{template}.j2").render(context)
+        for path, template in templates.items()
+    }
+
+
+def _in_src(*names: str) -> dict[str, str]:
+    return {f"src/{name}": name for name in names}
+
+
+def _context(
+    name: str, target: Target, plan: Plan | None, pipeline: Pipeline | None
+) -> dict[str, Any]:
+    context = {"name": name, "NAME": name.upper(), "target": target, "isa": target.isa}
+    front_end = front_end_context(pipeline.front_end) if pipeline else {}
+    return {**context, **front_end, "plan": plan, "pipeline": pipeline}
+
+
+def render_front_end(name: str, target: Target, spec: FrontEnd) -> Sources:
+    """The front end alone, for extracting the device's exact features quickly."""
+    templates = {
+        f"include/{name}.h": "api.h",
+        **_in_src("isa.h", "pipeline.h", "frontend_tables.h"),
+    }
+    context = _context(name, target, None, Pipeline(spec, None, ""))
+    return _with_kernels(_render(templates, context), "frontend.c")
+
+
+def render_bundle(name: str, target: Target, plan: Plan, pipeline: Pipeline | None) -> Sources:
+    context = _context(name, target, plan, pipeline)
+    templates = {
+        f"include/{name}.h": "api.h",
+        **_in_src("isa.h", "network.c", "weights.h", "weights.c"),
+    }
+    if pipeline:
+        templates |= _in_src("pipeline.h", "frontend_tables.h", "params.c")
+    sources = _with_kernels(
+        _render(templates, context), *(("frontend.c", "head.c") if pipeline else ())
+    )
+    context["sources"] = [path for path in sources if path.endswith(".c")]
+    around = {
+        "CMakeLists.txt": "CMakeLists.txt",
+        "README.md": "README.md",
+        "example/main.c": "main.c",
+    }
+    return {**sources, **_render(around, context), f"{name}.py": _text("harness.py")}
+
+
+def write_sources(sources: Sources, folder: Path) -> None:
+    for path, text in sources.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text, encoding="utf-8", newline="\n")

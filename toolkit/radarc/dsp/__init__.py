@@ -1,0 +1,1 @@
+"""The fixed-point front end and decision head in NumPy: the definition that the C follows."""

@@ -1,0 +1,173 @@
+"""The sizes and tables of the front end, shared by the NumPy reference and the C."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from radarc.errors import InputError
+from radarc.fixedpoint import Ints, to_q31
+from radarc.radar.config import ADC_MAX, RadarConfig
+
+IMAGES = ("macro", "micro")
+STACKED_FRAMES = 8
+LOG_BITS = 10  # Logarithms and packed sums have this many bits an octave.
+CHECKED_CHIRP_STEP = 8
+DEAD_SWING = 8  # ADC counts an antenna: a live sensor's leakage alone is several times more
+SATURATED_SHARE = 8  # A chirp with one sample in this many at a rail is saturated.
+MAX_WINDOW_FRAMES = 4096
+
+_ROW_M = 0.15
+_COLUMN_M_S = 0.1
+_MTI_S = 0.4
+
+# |z| is about the largest of cos(a) * larger part + sin(a) * smaller part: at most 0.9% low.
+_ANGLES = (np.arange(3) + 0.5) * np.pi / 12
+MAGNITUDE_LINES = to_q31(np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1))
+
+# What turns a linear mantissa into its logarithm, indexed by the top eight bits.
+_MANTISSAS = (np.arange(256) + 0.5) / 256
+LOG_CORRECTION = np.round((np.log2(1 + _MANTISSAS) - _MANTISSAS) * 2**LOG_BITS).astype(np.int64)
+
+
+def _power_of_two(at_least: float) -> int:
+    return 1 << (math.ceil(at_least) - 1).bit_length()
+
+
+def _hann(length: int, total: float) -> Ints:
+    window = np.hanning(length + 2)[1:-1]
+    return to_q31(window * total / window.sum())
+
+
+def bit_reversed(size: int) -> Ints:
+    """Where the FFT leaves each bin."""
+    bits = size.bit_length() - 1
+    return np.array([int(f"{index:0{bits}b}"[::-1], 2) for index in range(size)])
+
+
+def twiddles(size: int) -> Ints:
+    """Cosine and sine of the first half turn. A smaller FFT takes every n-th row."""
+    angle = 2 * np.pi * np.arange(size // 2) / size
+    return to_q31(np.stack([np.cos(angle), np.sin(angle)], axis=1))
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """Raw frames to a macro and a micro range-Doppler image, each `size` pixels square.
+
+    Nothing can overflow: a chirp is scaled to below 2^29, and each filter's absolute taps sum to
+    at most 1, or to 1/2 where a sum or difference of two values goes with it. Every value in an
+    FFT is a sum of its inputs turned by unit factors, so it stays below the same bound.
+    """
+
+    radar: RadarConfig
+    size: int
+    hop_frames: int
+    window_hops: int
+
+    @classmethod
+    def timed(cls, radar: RadarConfig, size: int, window_s: float, hop_s: float) -> FrontEnd:
+        period = radar.frame_period_s
+        if not (hop_s > 0 and 0 < window_s <= MAX_WINDOW_FRAMES * period):
+            raise InputError(
+                f"The hop must be positive, and the window between one and {MAX_WINDOW_FRAMES} "
+                f"frames ({MAX_WINDOW_FRAMES * period:g} s); got {hop_s:g} s and {window_s:g} s."
+            )
+        hop_frames = max(1, round(min(hop_s, window_s) / period))
+        spec = cls(radar, size, hop_frames, max(1, round(window_s / (hop_frames * period))))
+        if abs(spec.window_s - window_s) > max(0.05 * window_s, period):
+            raise InputError(
+                f"A window of {window_s:g} s is no whole number of hops of {spec.hop_s:g} s "
+                f"({hop_frames} frames). Choose a --hop that divides the window."
+            )
+        return spec
+
+    @property
+    def window_frames(self) -> int:
+        return self.hop_frames * self.window_hops
+
+    @property
+    def hop_s(self) -> float:
+        return self.hop_frames * self.radar.frame_period_s
+
+    @property
+    def window_s(self) -> float:
+        return self.window_frames * self.radar.frame_period_s
+
+    @property
+    def range_fft(self) -> int:
+        """Zero-padded where the bandwidth alone would give rows far taller than usual."""
+        wanted = min(2 * self.radar.max_range_m / (1.45 * _ROW_M), 2 * self.radar.samples)
+        return _power_of_two(max(self.radar.samples, 2 * self.size, wanted))
+
+    @property
+    def range_pool(self) -> int:
+        bin_m = 2 * self.radar.max_range_m / self.range_fft
+        return min(max(round(_ROW_M / bin_m), 1), self.range_fft // 2 // self.size)
+
+    @property
+    def range_bins(self) -> int:
+        """Bins 1 to this are kept."""
+        return self.size * self.range_pool
+
+    @property
+    def max_range_m(self) -> float:
+        return 2 * self.radar.max_range_m * self.range_bins / self.range_fft
+
+    @property
+    def doppler_fft(self) -> int:
+        return _power_of_two(max(self.radar.chirps, self.size))
+
+    @property
+    def doppler_pool(self) -> int:
+        bin_m_s = 2 * self.radar.max_speed_m_s / self.doppler_fft
+        return min(max(round(_COLUMN_M_S / bin_m_s), 1), self.doppler_fft // self.size)
+
+    @property
+    def macro_bins(self) -> Ints:
+        """The Doppler bins of the macro image's columns, with rest at column size / 2."""
+        count = self.size * self.doppler_pool
+        return (np.arange(count) - count // 2 - self.doppler_pool // 2) % self.doppler_fft
+
+    @property
+    def micro_bins(self) -> Ints:
+        return (np.arange(self.size) - self.size // 2) % self.size
+
+    @property
+    def chirp_groups(self) -> int:
+        """How many samples the sinc filter makes of a frame's chirps."""
+        return min(self.radar.chirps, 2)
+
+    @property
+    def sample_shift(self) -> int:
+        return 29 - (self.radar.rx * ADC_MAX).bit_length()
+
+    @property
+    def mti_shift(self) -> int:
+        """The background moves by this power of two of its error, each frame."""
+        return max(round(math.log2(_MTI_S / self.radar.frame_period_s)), 1)
+
+    @property
+    def sum_shift(self) -> int:
+        """Keeps a hop's sum of magnitudes, each below 2^29, within 31 bits."""
+        return max((self.hop_frames - 1).bit_length() - 2, 0)
+
+    @property
+    def range_window(self) -> Ints:
+        return _hann(self.radar.samples, 0.5)
+
+    @property
+    def macro_window(self) -> Ints:
+        return _hann(self.radar.chirps, 0.49)
+
+    @property
+    def micro_window(self) -> Ints:
+        return _hann(STACKED_FRAMES * self.chirp_groups, 0.49)
+
+    @property
+    def sinc_filter(self) -> Ints:
+        """The sinc's main lobe over one group of chirps."""
+        lobe = np.sinc(np.linspace(-1, 1, self.radar.chirps // self.chirp_groups + 2)[1:-1])
+        return to_q31(lobe / lobe.sum())

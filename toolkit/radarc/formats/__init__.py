@@ -1,0 +1,1 @@
+"""Model files: ONNX in, TFLite in and out."""

@@ -1,0 +1,1 @@
+"""The graph form shared by float and integer networks."""

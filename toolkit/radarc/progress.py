@@ -1,0 +1,28 @@
+"""Progress on standard error, so that standard output holds results alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+def announce(message: str) -> None:
+    console.print(message, style="dim")
+
+
+def tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    """A bar on a terminal; in a log, a line for each quarter."""
+    if console.is_terminal:
+        yield from track(items, description, total, console=console)
+        return
+    announce(description)
+    for done, item in enumerate(items, 1):
+        yield item
+        if 4 * done // total > 4 * (done - 1) // total:
+            announce(f"  {done} of {total}")

@@ -1,0 +1,1 @@
+"""What an export measured, as JSON, a page and a summary."""

@@ -1,0 +1,1 @@
+"""Building generated code, running it natively or under emulation, and checking it."""
