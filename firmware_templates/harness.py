@@ -69,12 +69,12 @@ def platform_tag() -> str:
 def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = json.loads((folder / "manifest.json").read_bytes())
-        version, verified = manifest["radarc_bundle"], manifest["verified"]
+        version = manifest["radarc_bundle"]
     except (OSError, ValueError, KeyError, TypeError):
         raise ValueError(f"{folder} is not a bundle. Make one with `radarc export`.") from None
     if version != FORMAT_VERSION:
         raise ValueError(f"{folder} has bundle format {version}. Upgrade radarc to open it.")
-    if not verified:
+    if "library" not in manifest:
         raise ValueError(f"The export of {folder} failed its checks. See report.html there.")
     return manifest
 

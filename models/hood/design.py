@@ -20,7 +20,7 @@ PAPER_RADAR = RadarConfig(
     chirp_period_s=391.55e-6,
     frame_period_s=0.05,
 )
-WINDOW_S, HOP_S, HOLD_S = 10.0, 1.0, 3.0
+WINDOW_S, HOLD_S = 10.0, 3.0
 ACCEPTANCE = 0.9
 # Noise alone spans up to about 15 dB in the micro image, and a still person 25 dB or more.
 MIN_CONTRAST = round(18 / 6.02 * 2**LOG_BITS)

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch.nn.functional import mse_loss
 
-from radarc.dsp.head import PIXEL_STEP
-from radarc.dsp.spec import IMAGES, FrontEnd
+from radarc.dsp.spec import IMAGES, PIXEL_STEP, FrontEnd
 from radarc.models.examples import simulated_examples
 from radarc.models.hood.design import RECONSTRUCTIONS, Recipe
 from radarc.models.hood.distortions import DISTORTIONS

@@ -45,6 +45,7 @@ class Target:
     triple: str | None = None  # None: this machine
     cpu: str = "native"
     emulated_cpu: str | None = None
+    platform: str | None = None  # where the harness can load lib/ as it is
     gcc_flags: str = ""  # what selects the same code in the user's own compiler
 
 
@@ -67,6 +68,7 @@ TARGETS = {
             "aarch64-linux-gnu.2.28",
             "cortex_a53",
             "ARM64_A53",
+            "linux-aarch64-64",
             "-mcpu=cortex-a53",
         ),
     )

@@ -74,9 +74,15 @@ class Step:
         return range(y * ours // theirs, -(-(y + 1) * ours // theirs))
 
     @property
-    def constant_bytes(self) -> int:
-        arrays = (self.packed.weights, self.packed.scales) if self.packed else ()
-        return sum(array.nbytes for array in arrays) + (0 if self.table is None else 256)
+    def name(self) -> str:
+        return self.nodes[0].output.name if self.nodes else self.output.tensor.name
+
+    @property
+    def constants(self) -> dict[str, Array]:
+        found = (
+            {"weights": self.packed.weights, "scales": self.packed.scales} if self.packed else {}
+        )
+        return found if self.table is None else {**found, "table": self.table}
 
 
 def ports(graph: Graph) -> tuple[list[Port], list[Port]]:

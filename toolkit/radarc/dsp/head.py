@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radarc.dsp.frontend import Window
+from radarc.dsp.spec import PIXEL_STEP
 
 LABELS = ("no_presence", "presence", "sensor_fault")
-# Images and reconstructions share this step, so their difference is exact in integers.
-PIXEL_STEP = 1 / 256
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from radarc.fixedpoint import Ints, to_q31
 from radarc.radar.config import ADC_MAX, RadarConfig
 
 IMAGES = ("macro", "micro")
+# Images and reconstructions share this step, so their difference is exact in integers.
+PIXEL_STEP = 1 / 256
 STACKED_FRAMES = 8
 LOG_BITS = 10  # Logarithms and packed sums have this many bits an octave.
 CHECKED_CHIRP_STEP = 8
@@ -68,21 +70,34 @@ class FrontEnd:
     window_hops: int
 
     @classmethod
-    def timed(cls, radar: RadarConfig, size: int, window_s: float, hop_s: float) -> FrontEnd:
+    def timed(
+        cls, radar: RadarConfig, size: int, window_s: float, hop_s: float | None = None
+    ) -> FrontEnd:
+        """Without a hop, the one nearest to a second that divides the window is taken."""
         period = radar.frame_period_s
-        if not (hop_s > 0 and 0 < window_s <= MAX_WINDOW_FRAMES * period):
+        if not 2 * period <= window_s <= MAX_WINDOW_FRAMES * period:
             raise InputError(
-                f"The hop must be positive, and the window between one and {MAX_WINDOW_FRAMES} "
-                f"frames ({MAX_WINDOW_FRAMES * period:g} s); got {hop_s:g} s and {window_s:g} s."
+                f"--window must be between {2 * period:g} and {MAX_WINDOW_FRAMES * period:g} s "
+                f"(2 to {MAX_WINDOW_FRAMES} frames), not {window_s:g}."
             )
-        hop_frames = max(1, round(min(hop_s, window_s) / period))
+        if hop_s is None:
+            hop_frames = max(1, round(window_s / max(round(window_s), 1) / period))
+        elif 0 < hop_s <= window_s:
+            hop_frames = max(1, round(hop_s / period))
+        else:
+            raise InputError(f"--hop must be above 0 and at most the window, not {hop_s:g} s.")
         spec = cls(radar, size, hop_frames, max(1, round(window_s / (hop_frames * period))))
-        if abs(spec.window_s - window_s) > max(0.05 * window_s, period):
+        if hop_s is not None and abs(spec.window_s - window_s) > max(0.05 * window_s, period):
             raise InputError(
                 f"A window of {window_s:g} s is no whole number of hops of {spec.hop_s:g} s "
                 f"({hop_frames} frames). Choose a --hop that divides the window."
             )
         return spec
+
+    @property
+    def score_per_error(self) -> float:
+        """Turns a sum of squared pixel steps into the paper's summed MSE."""
+        return (PIXEL_STEP / self.size) ** 2
 
     @property
     def window_frames(self) -> int:

@@ -1,0 +1,136 @@
+"""Each command is a thin shell over the Python function of the same name."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import radarc
+from radarc.errors import InputError, RadarcError
+from radarc.target import TARGETS
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+Radar = Annotated[Path | None, typer.Option(help="A sensor's config.json, or a recording.")]
+Size = Annotated[str | None, typer.Option(help="compact (the default) or paper.")]
+Window = Annotated[float | None, typer.Option(help="Seconds that a decision looks at (10).")]
+
+
+def _given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"radarc {radarc.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compiles FMCW-radar models to verified, standalone C.
+
+    Exit status: 0 done, 1 a check failed, 2 the input is unusable.
+    """
+
+
+@app.command()
+def export(
+    model: Annotated[str, typer.Argument(help="hood, a checkpoint, or an int8 .tflite file.")],
+    target: Annotated[str, typer.Option(help=f"{', '.join(TARGETS)}.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The bundle (build/NAME-TARGET).")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The prefix of files and C symbols.")] = None,
+    radar: Radar = None,
+    size: Size = None,
+    window: Window = None,
+    hop: Annotated[float | None, typer.Option(help="Seconds between decisions (1).")] = None,
+    hold: Annotated[float | None, typer.Option(help="Seconds that presence lingers (3).")] = None,
+    as_json: Json = False,
+) -> None:
+    """Compile a model to a C bundle, and prove it bit for bit."""
+    from radarc.pipeline.export import Export, ExportError
+
+    def show(result: Export) -> None:
+        print(json.dumps(result.report, indent=2) if as_json else f"\n{result}")
+
+    options = _given(name=name, radar=radar, size=size, window=window, hop=hop, hold=hold)
+    try:
+        show(radarc.export(model, target, output, **options))
+    except ExportError as error:
+        show(error.result)
+        raise
+
+
+@app.command()
+def run(
+    bundle: Annotated[Path, typer.Argument(help="A folder made by `radarc export`.")],
+    source: Annotated[Path, typer.Argument(help="An Infineon recording folder.")],
+    verify: Annotated[
+        bool, typer.Option("--verify", help="First check that target, host and NumPy agree.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Print a bundle's decisions on a recording."""
+    for decision in radarc.run(bundle, source, verify=verify):
+        scores = "  ".join(f"{name} {score:.4f}" for name, score in decision.scores.items())
+        held = "  (held)" if decision.label == "presence" and not decision.accepted else ""
+        line = f"{decision.time_s:8.2f} s  {decision.label:<12}  {scores}{held}"
+        print(json.dumps(decision._asdict()) if as_json else line, flush=True)
+
+
+@app.command()
+def train(
+    family: Annotated[str, typer.Argument(help="hood.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The checkpoint to write.")],
+    radar: Radar = None,
+    size: Size = None,
+    window: Window = None,
+    recordings: Annotated[int | None, typer.Option(help="How many to simulate.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Optimiser steps.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+) -> None:
+    """Train a family on the simulator."""
+    options = _given(radar=radar, size=size, window=window, recordings=recordings, steps=steps)
+    checkpoint = radarc.train(family, output, seed=seed, **options)
+    print(f"Wrote {output}: {checkpoint.description.provenance}.")
+
+
+@app.command()
+def bench(
+    model: Annotated[str, typer.Argument(help="hood, a checkpoint, a .tflite or a bundle.")],
+    target: Annotated[
+        list[str] | None, typer.Option(help="Repeat for several (host and cortex-a53).")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Time one inference beside XNNPACK, and count its instructions on other targets."""
+    from radarc.report.summary import bench_summary
+
+    figures = radarc.bench(model, **_given(targets=target or None))
+    print(json.dumps(figures, indent=2) if as_json else bench_summary(figures))
+
+
+def main() -> None:
+    try:
+        app(prog_name="radarc")
+    except RadarcError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"error: {error}. Check the path, its permissions and free space.", file=sys.stderr)
+        sys.exit(InputError.exit_status)

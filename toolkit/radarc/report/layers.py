@@ -1,0 +1,38 @@
+"""Each layer's cost, and its error against float."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from radarc.codegen.schedule import Plan
+from radarc.ir.graph import Array
+
+
+def layer_figures(
+    plan: Plan, codes: Mapping[str, Array] | None = None, floats: Mapping[str, Array] | None = None
+) -> list[dict[str, Any]]:
+    """`codes` and `floats` hold every tensor of both graphs for the same inputs."""
+    rows = []
+    for step in plan.steps:
+        tensor = step.output.tensor
+        row: dict[str, Any] = {
+            "symbol": step.symbol,
+            "name": step.name,
+            "description": step.description,
+            "shape": list(tensor.shape[1:]),
+            "macs": sum(node.op.macs(node) for node in step.nodes),
+            "constant_bytes": sum(values.nbytes for values in step.constants.values()),
+            "scratch_bytes": step.output.size,
+            "rms_error": None,
+            "snr_db": None,
+        }
+        if codes and floats and step.nodes:
+            exact = floats[tensor.name]
+            noise = float(np.mean((tensor.q.decode(codes[tensor.name]) - exact) ** 2))
+            row["rms_error"] = noise**0.5
+            row["snr_db"] = float(10 * np.log10((np.mean(exact**2.0) + 1e-20) / (noise + 1e-20)))
+        rows.append(row)
+    return rows

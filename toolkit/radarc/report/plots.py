@@ -1,0 +1,109 @@
+"""The report's pictures, as PNG data that the page embeds."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from radarc.dsp.spec import FrontEnd
+from radarc.ir.graph import Array
+from radarc.report.accuracy import HeldOut
+
+_PERSON, _DISTURBER, _EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
+_DPI = 110
+
+
+def _figure(height: float) -> Figure:
+    return Figure(figsize=(10, height), layout="constrained")
+
+
+def _encode(figure: Figure) -> str:
+    data = BytesIO()
+    figure.savefig(data, format="png", dpi=_DPI, metadata={"Software": None})
+    return base64.b64encode(data.getvalue()).decode()
+
+
+def score_plots(data: HeldOut) -> str:
+    """For each class: histograms with the thresholds, and ROC curves."""
+    figure = _figure(3.1 * len(data.classes))
+    grid = figure.subplots(len(data.classes), 2, squeeze=False, width_ratios=(2.2, 1))
+    for index, (name, (spread, roc)) in enumerate(zip(data.classes, grid, strict=True)):
+        members, title = data.label == name, name.replace("_", " ")
+        groups = (
+            (f"{title} people", members, _PERSON),
+            ("disturbers alone", data.disturber_alone, _DISTURBER),
+            ("empty rooms", data.nobody & ~data.disturber_alone, _EMPTY),
+        )
+        every = np.concatenate([j.scores[:, index] for j in data.by_precision.values()])
+        bins = np.geomspace(max(every.min(), 1e-6), every.max() + 1e-6, 50).tolist()
+        for precision, judged in data.by_precision.items():
+            scores, filled = judged.scores[:, index], precision == "int8"
+            for group, windows, colour in groups:
+                style = {"alpha": 0.4, "label": group} if filled else {"histtype": "step"}
+                spread.hist(scores[windows], bins, color=colour, **style)
+            line = "-" if filled else "--"
+            threshold = judged.thresholds[index]
+            spread.axvline(threshold, color="black", ls=line, lw=1, label=f"{precision} threshold")
+            chosen = members | data.disturber_alone
+            rates = roc_curve(members[chosen], -scores[chosen])[:2]
+            roc.plot(*rates, line, color=_PERSON if filled else "black", lw=1.2, label=precision)
+        spread.set(xscale="log", xlabel="score (summed MSE)", ylabel="windows")
+        spread.set_title(f"{title}: int8 filled, float outlined", fontsize=10)
+        spread.legend(fontsize=8, ncols=2)
+        roc.set(xlabel="disturbers accepted", ylabel="people accepted")
+        roc.legend(fontsize=8, loc="lower right")
+    return _encode(figure)
+
+
+def reconstructions(
+    titles: list[str],
+    classes: Mapping[str, Mapping[str, str]],
+    codes: Mapping[str, Array],
+    spec: FrontEnd,
+) -> str:
+    """A row for each window: each input image, then what every class makes of it."""
+    outputs = {output: image for pairs in classes.values() for output, image in pairs.items()}
+    columns = [
+        name
+        for image in dict.fromkeys(outputs.values())
+        for name in (image, *(output for output, source in outputs.items() if source == image))
+    ]
+    figure = _figure(1.45 * len(titles) + 0.5)
+    grid = figure.subplots(len(titles), len(columns), squeeze=False)
+    for row, (title, axes) in enumerate(zip(titles, grid, strict=True)):
+        for name, axis in zip(columns, axes, strict=True):
+            extent = (-1, 1, 0, spec.max_range_m)
+            image = codes[name][row, :, :, 0]
+            axis.imshow(image, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
+            axis.set_xticks([])
+            axis.tick_params(labelsize=7, left=name == columns[0], labelleft=name == columns[0])
+            if row == 0:
+                words = name.replace("_", " ")
+                axis.set_title(words if name in outputs else f"{words} input", fontsize=9)
+        axes[0].set_ylabel(title.replace("_", " "), fontsize=9)
+    figure.supxlabel("range in metres upwards, Doppler across", fontsize=9)
+    return _encode(figure)
+
+
+def layer_plots(layers: list[dict[str, Any]]) -> str:
+    shown = [layer for layer in layers if layer["macs"]][:80] or layers[:80]
+    measures = {"macs": "MACs", "constant_bytes": "constant bytes"}
+    if shown[0]["snr_db"] is not None:
+        measures["snr_db"] = "signal to error against float (dB)"
+    figure = _figure(0.2 * len(shown) + 0.9)
+    axes = figure.subplots(1, len(measures), sharey=True)
+    for axis, (key, title) in zip(axes, measures.items(), strict=True):
+        axis.barh(
+            [layer["symbol"] for layer in shown], [layer[key] for layer in shown], color=_PERSON
+        )
+        axis.set_title(title, fontsize=10)
+        axis.tick_params(labelsize=8)
+        axis.locator_params(axis="x", nbins=5)
+    axes[0].set_ylim(len(shown) - 0.4, -0.6)
+    return _encode(figure)

@@ -1,0 +1,95 @@
+"""The one screen that ends an export."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def size_text(count: int) -> str:
+    if count < 1024:
+        return f"{count} B"
+    return f"{count / 2**20:.2f} MiB" if count >= 2**20 else f"{count / 1024:.1f} KiB"
+
+
+def count_text(count: int) -> str:
+    return f"{count / 1e6:.2f} M" if count >= 100_000 else f"{count:,}"
+
+
+def resource_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
+    figures = report["resources"]
+    if not figures:
+        return []
+    parts = [
+        f"{part} {size_text(figures[f'{part}_bytes'])}"
+        for part in ("state", "scratch", "stack")
+        if figures[f"{part}_bytes"]
+    ]
+    unmeasured = "; stack not measured" if figures["stack_bytes"] is None else ""
+    rows = [
+        ("Flash", size_text(figures["flash_bytes"])),
+        ("RAM", f"{size_text(figures['ram_bytes'])} ({', '.join(parts)}{unmeasured})"),
+        ("MACs", count_text(sum(layer["macs"] for layer in report["layers"]))),
+    ]
+    if counts := figures["instructions"]:
+        text = f"{count_text(counts['infer'])} an inference"
+        if "per_second" in counts:
+            text += f", {count_text(counts['per_second'])} a second of radar"
+        rows.append(("Instructions", f"{text} (emulated, not cycles)"))
+    return rows
+
+
+def _accuracy_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows = [
+        (
+            "Held out",
+            f"{figures['windows']} windows of {figures['recordings']} simulated recordings",
+        )
+    ]
+    for name, own in figures["classes"].items():
+        exact, int8 = own["float"]["auroc"], own["int8"]["auroc"]
+        low, high = int8["interval"]
+        text = f"int8 {int8['value']:.1f} ({low:.1f} to {high:.1f}), float {exact['value']:.1f}"
+        rows.append(("AUROC" if len(rows) == 1 else "", f"{name.replace('_', ' ')}: {text}"))
+    shares = (f"{v:.0f}% of {k.replace('_', ' ')}" for k, v in figures["int8_presence"].items())
+    return [*rows, ("Presence", ", ".join(shares))]
+
+
+def summary(report: Mapping[str, Any]) -> str:
+    rows = [("Weights", report["provenance"])]
+    if pipeline := report["pipeline"]:
+        timing = f"{pipeline['window_s']:.3g} s window, {pipeline['hop_s']:.3g} s hop"
+        rows.append(("Sensor", f"{pipeline['sensor']}; {timing}"))
+    if report["accuracy"]:
+        rows += _accuracy_rows(report["accuracy"])
+    width = max(len(check["name"]) for check in report["checks"])
+    lines = [
+        f"{report['name']} for {report['target']}: {'verified' if report['passed'] else 'FAILED'}",
+        "",
+        *(f"  {name:<13}{text}" for name, text in [*rows, *resource_rows(report)]),
+        "",
+        *(
+            f"  {'ok  ' if check['passed'] else 'FAIL'} {check['name']:<{width}}  {check['detail']}"
+            for check in report["checks"]
+        ),
+        *(f"  not run: {note}" for note in report["not_run"]),
+    ]
+    return "\n".join(lines)
+
+
+def bench_summary(figures: Mapping[str, Any]) -> str:
+    lines = [
+        f"{count_text(figures['macs'])} MACs an inference; weights {figures['provenance']}",
+        "",
+    ]
+    peer = figures["results"].get("XNNPACK", {}).get("time_s")
+    for name, own in figures["results"].items():
+        if "time_s" not in own:
+            text = f"{count_text(own['instructions'])} instructions (emulated, not cycles)"
+        elif name == "XNNPACK":
+            text = f"{1e3 * peer:.3f} ms (LiteRT, on this machine, in turns with the above)"
+        else:
+            text = f"{1e3 * own['time_s']:.3f} ms, {peer / own['time_s']:.2f}x XNNPACK's speed, one thread"
+        scratch = f"; scratch {size_text(own['scratch_bytes'])}" if "scratch_bytes" in own else ""
+        lines.append(f"  {name:<18}{text}{scratch}")
+    return "\n".join(lines)

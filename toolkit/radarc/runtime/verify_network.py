@@ -1,0 +1,122 @@
+"""Holds the interpreters and the compiled network against the integer graph."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from radarc.codegen.schedule import Plan
+from radarc.firmware_templates.harness import Machine, Model
+from radarc.ir.graph import Array, Graph
+from radarc.runtime.build import compile_library, library_name
+from radarc.runtime.checks import Check, attempt, first_difference
+from radarc.runtime.interpreters import installed_oracles, interpret_apart
+from radarc.runtime.machines import describe, target_machine
+from radarc.target import Target
+
+_CHECKED_MACS = 5e8
+_POISON = 0xA5A5_A5A5_A5A5_A5A5
+
+
+def verification_inputs(graph: Graph, typical: Mapping[str, Array] | None) -> dict[str, Array]:
+    """Seeded noise and extremes, which reach every weight, and typical samples where known."""
+    count = int(
+        np.clip(_CHECKED_MACS // max(graph.macs, *(n.output.size for n in graph.nodes)), 4, 48)
+    )
+    rng, inputs = np.random.default_rng(0), {}
+    for tensor in graph.inputs:
+        codes = rng.integers(-128, 128, (count, *tensor.shape[1:]), np.int8)
+        codes[1] = np.where(codes[1] < 0, -128, 127)
+        if typical:
+            known = typical[tensor.name]
+            codes[count // 2 :] = known[
+                np.linspace(0, len(known) - 1, count - count // 2, dtype=int)
+            ]
+        else:
+            # Quieter samples, because full-scale noise may saturate a whole layer.
+            calm = tensor.q.zero_point + codes[count // 2 :].astype(int) // 4
+            codes[count // 2 :] = np.clip(calm, -128, 127)
+        inputs[tensor.name] = codes
+    return inputs
+
+
+def verify_network(
+    graph: Graph, plan: Plan, builds: Mapping[Target, Model], inputs: Mapping[str, Array]
+) -> list[Check]:
+    expected = graph.run(inputs)
+    count = len(next(iter(inputs.values())))
+    any_model = next(iter(builds.values()))
+    tflite = any_model.folder / f"{any_model.manifest['name']}.tflite"
+
+    def oracle_fault(oracle: str) -> str | None:
+        found = interpret_apart(oracle, tflite, inputs)
+        missing = [tensor.name for tensor in graph.outputs if tensor.name not in found]
+        return f"it has no output {missing[0]!r}" if missing else first_difference(expected, found)
+
+    def code_fault(target: Target, model: Model) -> str | None:
+        model.scratch[:] = _POISON
+        if wrong_output := first_difference(expected, model.infer(inputs)):
+            return _first_wrong_layer(plan, target, model, expected) or wrong_output
+        return _wrong_constant(plan, model)
+
+    success = f"every bit, {count} inputs"
+    with ThreadPoolExecutor() as pool:
+        oracles = [
+            pool.submit(
+                attempt, f"integer graph = {oracle}", success, partial(oracle_fault, oracle)
+            )
+            for oracle in installed_oracles()
+        ]
+        compiled = [
+            attempt(
+                f"integer graph = {describe(target)}", success, partial(code_fault, target, model)
+            )
+            for target, model in builds.items()
+        ]
+        return [*(future.result() for future in oracles), *compiled]
+
+
+def _wrong_constant(plan: Plan, model: Model) -> str | None:
+    """One step in one of a million weights may change no output of the test inputs."""
+    for step in plan.steps:
+        for kind, values in step.constants.items():
+            if (
+                model.machine.read(model.symbol(f"{step.symbol}_{kind}"), values.nbytes)
+                != values.tobytes()
+            ):
+                return f"the library holds wrong {kind} for layer {step.symbol} ({step.name!r})"
+    return None
+
+
+def _first_wrong_layer(
+    plan: Plan, target: Target, model: Model, expected: Mapping[str, Array]
+) -> str | None:
+    """Builds the same sources again so that they keep every layer's output, and compares those."""
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, library_name("traced", target))
+        compile_library(model.folder, target, library, ["-DTRACE_LAYERS"])
+        machine: Machine = target_machine(library, target)
+    steps = [step for step in plan.steps if step.output.tensor.name in expected]
+    wrong = dict.fromkeys(steps, 0)
+    for sample in range(len(expected[plan.inputs[0].tensor.name])):
+        scratch = np.zeros(plan.traced_bytes, np.int8)
+        kept = {s: scratch[s.output.trace :][: s.output.tensor.size] for s in steps}
+        # Rows that nothing reads are never made, so they start out right.
+        for step, values in kept.items():
+            values[:] = expected[step.output.tensor.name][sample].ravel()
+        inputs = [np.ascontiguousarray(expected[port.tensor.name][sample]) for port in plan.inputs]
+        outputs = [np.zeros(port.tensor.size, np.int8) for port in plan.outputs]
+        machine.call(model.symbol("infer"), scratch, inputs, outputs)
+        for step, values in kept.items():
+            wrong[step] += np.count_nonzero(
+                values != expected[step.output.tensor.name][sample].ravel()
+            )
+    for step, count in wrong.items():
+        if count:
+            return f"layer {step.symbol} ({step.name!r}) differs first, in {count:,} values"
+    return None

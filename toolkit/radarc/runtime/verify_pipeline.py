@@ -1,0 +1,132 @@
+"""Holds the compiled front end and head against their NumPy twins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radarc.dsp.frontend import Window, windows
+from radarc.dsp.head import Head, error_sums
+from radarc.dsp.spec import IMAGES, FrontEnd
+from radarc.firmware_templates.harness import Decision, Model
+from radarc.ir.graph import Graph
+from radarc.radar.config import ADC_MAX
+from radarc.radar.simulator import Scene, simulate
+from radarc.runtime.checks import Check, attempt
+from radarc.runtime.features import in_sensor_order, window_in
+from radarc.runtime.machines import describe
+from radarc.target import Target
+
+Frames = NDArray[np.uint16]
+
+
+@dataclass(frozen=True)
+class Expected:
+    window: Window
+    errors: list[int]
+    label: str
+
+
+def reference_decisions(spec: FrontEnd, graph: Graph, head: Head, frames: Frames) -> list[Expected]:
+    """The whole pipeline in NumPy."""
+    found = list(windows(spec, frames))
+    if not found:
+        return []
+    codes = {
+        name: np.stack([w.images[i, :, :, None] for w in found]) for i, name in enumerate(IMAGES)
+    }
+    errors = error_sums(head.classes, codes | graph.predict(codes))
+    return list(map(Expected, found, errors.tolist(), head.labels(found, errors)))
+
+
+def exercise(spec: FrontEnd) -> Frames:
+    """A person beside a fan, then a hop of full-scale noise, which also reads as a fault."""
+    duration = spec.window_s + 2 * spec.hop_s
+    scene = Scene(room=0, seed=0, duration_s=duration, people=("sitting",), disturbers=("fan",))
+    shape = (spec.hop_frames, *spec.radar.frame_shape)
+    extreme = np.random.default_rng(0).integers(0, 2, shape, np.uint16) * np.uint16(ADC_MAX)
+    return np.concatenate([*simulate(scene, spec.radar), extreme])
+
+
+def compiled_decisions(
+    model: Model, spec: FrontEnd, frames: Frames
+) -> Iterator[tuple[Window, Decision]]:
+    """Each hop is pushed in a few pieces of seeded random length."""
+    stream, rng = model.stream(), np.random.default_rng(0)
+    for start in range(0, len(frames), spec.hop_frames):
+        samples = in_sensor_order(frames[start : start + spec.hop_frames]).ravel()
+        due = [
+            stream.push(piece)
+            for piece in np.split(samples, np.sort(rng.integers(len(samples), size=3)))
+        ]
+        if due[-1] and (decision := stream.decide()):
+            yield window_in(stream.state, spec.size), decision
+
+
+def pipeline_fault(
+    model: Model, spec: FrontEnd, head: Head, frames: Frames, expected: list[Expected]
+) -> str | None:
+    found = list(compiled_decisions(model, spec, frames))
+    if len(found) != len(expected):
+        return f"{len(found)} decisions, not {len(expected)}"
+    for want, (window, decision) in zip(expected, found, strict=True):
+        pairs = {
+            "front end's macro image": (want.window.images[0], window.images[0]),
+            "front end's micro image": (want.window.images[1], window.images[1]),
+            "front end's contrast": (want.window.contrast, decision.contrast),
+            "front end's fault flag": (want.window.fault, window.fault),
+            "frame number": (want.window.frame, decision.frame),
+            "error sum": (want.errors, list(decision.errors.values())),
+            "label": (want.label, decision.label),
+        }
+        for what, (wanted, got) in pairs.items():
+            if not np.array_equal(wanted, got):
+                return f"the {what} differs first, at frame {want.window.frame}"
+    params = model.stream().params[0]
+    for name in params.dtype.names:
+        if not np.array_equal(params[name], getattr(head, name)):
+            return f"the library's {name}: {params[name].tolist()}, not {getattr(head, name)}"
+    return None
+
+
+def _threshold_fault(model: Model, spec: FrontEnd, frames: Frames, first: Expected) -> str | None:
+    """A recording seldom lands on a threshold, so each one is moved onto a known error."""
+    stream = model.stream()
+    stream.push(in_sensor_order(frames[: spec.window_frames]))
+    ready = stream.state.copy()
+    stream.params["min_contrast"] = 0
+    for accepting in (None, *range(len(first.errors))):
+        stream.state[:] = ready
+        limits = [error - (index != accepting) for index, error in enumerate(first.errors)]
+        stream.params["thresholds"] = limits
+        decision = stream.decide()
+        if not decision or decision.label != ("no_presence" if accepting is None else "presence"):
+            return f"the head misjudges errors {first.errors} against thresholds {limits}"
+    return None
+
+
+def verify_pipeline(
+    spec: FrontEnd,
+    graph: Graph,
+    head: Head,
+    builds: Mapping[Target, Model],
+    frames: Frames,
+    what: str,
+) -> list[Check]:
+    expected = reference_decisions(spec, graph, head, frames)
+
+    def fault(model: Model) -> str | None:
+        found = pipeline_fault(model, spec, head, frames, expected)
+        if found or not expected or expected[0].window.fault:
+            return found
+        return _threshold_fault(model, spec, frames, expected[0])
+
+    success = f"every bit, {len(expected)} decisions on {what}"
+    return [
+        attempt(f"NumPy pipeline = {describe(target)}", success, partial(fault, model))
+        for target, model in builds.items()
+    ]
