@@ -22,8 +22,8 @@ PAPER_RADAR = RadarConfig(
 )
 WINDOW_S, HOLD_S = 10.0, 3.0
 ACCEPTANCE = 0.9
-# Noise alone spans up to about 15 dB in the micro image, and a still person 25 dB or more.
-MIN_CONTRAST = round(18 / 6.02 * 2**LOG_BITS)
+# Noise alone spans about 12 dB of the micro image, and the faintest simulated person 20 dB.
+MIN_CONTRAST = round(16 / 6.02 * 2**LOG_BITS)
 RECONSTRUCTIONS = {name: {f"{image}_{name}": image for image in IMAGES} for name in CLASSES}
 
 
@@ -42,8 +42,8 @@ class Recipe:
     learning_rate: float
 
 
-SIZES = {"compact": Architecture(32, (8, 16), 24), "paper": Architecture(64, (16, 64), 128)}
-RECIPES = {"compact": Recipe(4000, 3000, 64, 1e-2), "paper": Recipe(1500, 1200, 16, 2e-3)}
+SIZES = {"compact": Architecture(32, (16, 16), 16), "paper": Architecture(64, (16, 64), 128)}
+RECIPES = {"compact": Recipe(4000, 2500, 48, 6e-3), "paper": Recipe(1500, 1200, 16, 2e-3)}
 ADAPTATION = Recipe(900, 800, 48, 5e-3)  # the shipped weights, to another sensor or window
 
 

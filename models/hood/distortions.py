@@ -41,7 +41,7 @@ def shake(rng: Generator, frames: Frames, radar: RadarConfig) -> Frames:
 
     # The slow part takes its noise with it, so the same amount from another Doppler bin fills in.
     # Some of what lies beyond the person stays too, as ghosts and shadows would.
-    signs = np.resize(np.float32([1, -1]), radar.chirps // 2 * 2) / radar.chirps
+    signs = np.resize(np.array([1, -1], np.float32), radar.chirps // 2 * 2) / radar.chirps
     noise = signs @ total[::-1, : len(signs)]
     beyond = np.clip(ranges - person_m - 0.6, 0, 1) * from_db(rng.uniform(-30, 0))
     total += (noise - slow + 2 * np.fft.ifft(spectrum * beyond, radar.samples).real)[:, None]

@@ -17,7 +17,7 @@ from radarc.models.training import fit
 # Distorted windows for each true one. A still person barely shows in the macro image, so that
 # image alone cannot tell a distortion of one from the real thing.
 _DISTORTED_SHARE = {
-    "macro_static": 0.25,
+    "macro_static": 0.35,
     "macro_very_static": 0.0,
     "micro_static": 0.6,
     "micro_very_static": 0.6,
@@ -31,9 +31,11 @@ def train_on_simulator(network: Hood, spec: FrontEnd, recipe: Recipe) -> None:
     changes = [() if "walking" in scene.people else DISTORTIONS for scene in scenes]
     examples = simulated_examples("training recordings", scenes, spec, changes)
     labels = np.array([label(scene) for scene in scenes])[examples.scene]
-    images = torch.from_numpy(examples.images)
-    true = [images[(labels == name) & ~examples.distorted] for name in CLASSES]
-    distorted = images[examples.distorted]
+    true = [
+        torch.from_numpy(examples.images[(labels == name) & ~examples.distorted])
+        for name in CLASSES
+    ]
+    distorted = torch.from_numpy(examples.images[examples.distorted])
     optimizer = torch.optim.Adamax(network.parameters(), recipe.learning_rate, foreach=True)
     fit(network, optimizer, lambda: _loss(network, true, distorted, recipe.batch), recipe.steps)
 
@@ -58,7 +60,7 @@ def _loss(
             outputs, latents, inputs.split(counts), extra, strict=False
         ):
             rebuilt = network.decoders[output](torch.cat([latent, distorted_latents[:count]]))
-            total = total + mse_loss(rebuilt, torch.cat([clean, torch.ones_like(clean[:count])]))
+            total = total + mse_loss(rebuilt, torch.cat([clean, torch.ones_like(inputs[:count])]))
     return total
 
 

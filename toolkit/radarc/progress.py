@@ -17,12 +17,12 @@ def announce(message: str) -> None:
 
 
 def tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
-    """A bar on a terminal; in a log, a line for each quarter."""
+    """A bar on a terminal; in a log, a line for each fifth."""
     if console.is_terminal:
         yield from track(items, description, total, console=console)
         return
     announce(description)
     for done, item in enumerate(items, 1):
         yield item
-        if 4 * done // total > 4 * (done - 1) // total:
+        if 5 * done // total > 5 * (done - 1) // total:
             announce(f"  {done} of {total}")

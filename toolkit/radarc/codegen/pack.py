@@ -88,7 +88,9 @@ def pack(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Packed:
 
     mantissas, exponents = split_multiplier(op.multipliers(node))
     stored_zero = node.input.q.zero_point + 128 * isa.unsigned
-    weights, scales, products = [], [], []
+    weights: list[Array] = []
+    scales: list[Array] = []
+    products = []
     for matrix in matrices:
         # The input's zero point is the same in every term, so it belongs in the bias.
         bias = op.bias[matrix.channels] - stored_zero * matrix.weights.sum(
@@ -142,7 +144,7 @@ def _pixels_per_group(op: Conv, isa: Isa) -> int:
 
 def _grouped(op: Conv, group: int) -> _Matrix:
     channels, rows, _, depth = op.weights.shape
-    shifts = np.arange(group) * op.stride[1]
+    shifts = range(0, group * op.stride[1], op.stride[1])
     copies = [np.pad(op.weights, ((0, 0), (0, 0), (s, shifts[-1] - s), (0, 0))) for s in shifts]
     return _Matrix(
         np.concatenate(copies).reshape(group * channels, rows, -1),

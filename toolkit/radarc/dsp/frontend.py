@@ -54,7 +54,7 @@ def windows(spec: FrontEnd, frames: NDArray[np.uint16]) -> Iterator[Window]:
             _doppler_sum(spec, micro, spec.micro_window, spec.size, spec.micro_bins),
         )
         sums.append(_unpack(_pack(np.stack(images) + 1)))
-        faults.append(2 * np.count_nonzero(stuck | _unhealthy(hop, combined)) >= len(hop))
+        faults.append(2 * int(np.sum(stuck | _unhealthy(hop, combined))) >= len(hop))
         if len(sums) == spec.window_hops:
             pixels, spans = _normalise(np.sum(sums, axis=0))
             yield Window(end - 1, pixels, int(spans[1]), any(faults))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +24,7 @@ def _is_dense(node: Node | None) -> bool:
     )
 
 
-def _origin(producers: dict[Tensor, Node], tensor: Tensor) -> tuple[Tensor, Array]:
+def _origin(producers: Mapping[Tensor, Node], tensor: Tensor) -> tuple[Tensor, Array]:
     """The tensor before a run of reshapes and transposes, and where each value was in it."""
     run = []
     while _moves_only(producers.get(tensor)):
@@ -95,7 +97,7 @@ def fold_layout_into_dense(graph: Graph) -> Graph:
                 op = replace(node.op, weights=node.op.weights[..., np.argsort(places)])
                 node = Node(op, (flat,), node.output)
         elif _moves_only(node) and not _moves_only(graph.sole_consumer(node.output)):
-            source, places = _origin(made, node.output)
+            source, places = _origin(ChainMap({node.output: node}, made), node.output)
             dense = made.get(source)
             if dense and _is_dense(dense) and not _in_order(places):
                 assert isinstance(dense.op, Conv)

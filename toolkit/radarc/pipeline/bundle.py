@@ -35,7 +35,7 @@ def write_bundle(folder: Path, name: str, source: Source, target: Target) -> Pla
         (folder / f"{name}.onnx").write_bytes(source.onnx)
     library = f"lib/{library_name(name, target)}"
     written = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
-    manifest = {
+    manifest: dict[str, Any] = {
         "radarc": __version__,
         "name": name,
         "target": target.name,
@@ -91,9 +91,7 @@ def _own_files(folder: Path) -> set[str]:
 def check_destination(folder: Path, inputs: Iterable[Path]) -> None:
     _own_files(folder)
     if Path.cwd().is_relative_to(folder):
-        raise InputError(
-            f"The export would replace the current folder. Choose a folder inside it, or leave {folder}."
-        )
+        raise InputError(f"The export replaces {folder}, and you are in it. Choose another -o.")
     for path in inputs:
         if path.exists() and path.resolve().is_relative_to(folder):
             raise InputError(

@@ -89,7 +89,8 @@ def bench_summary(figures: Mapping[str, Any]) -> str:
         elif name == "XNNPACK":
             text = f"{1e3 * peer:.3f} ms (LiteRT, on this machine, in turns with the above)"
         else:
-            text = f"{1e3 * own['time_s']:.3f} ms, {peer / own['time_s']:.2f}x XNNPACK's speed, one thread"
+            ratio = peer / own["time_s"]
+            text = f"{1e3 * own['time_s']:.3f} ms, {ratio:.2f}x XNNPACK's speed, one thread each"
         scratch = f"; scratch {size_text(own['scratch_bytes'])}" if "scratch_bytes" in own else ""
         lines.append(f"  {name:<18}{text}{scratch}")
     return "\n".join(lines)

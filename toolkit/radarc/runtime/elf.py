@@ -9,6 +9,7 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_RELOC_TYPE_AARCH64
 from elftools.elf.relocation import RelocationSection
+from elftools.elf.sections import SymbolTableSection
 
 from radarc.errors import GateError
 
@@ -33,7 +34,9 @@ def read_image(path: Path) -> Image:
         memory = bytearray(max(s["p_vaddr"] + s["p_memsz"] for s in segments))
         for segment in segments:
             memory[segment["p_vaddr"] : segment["p_vaddr"] + segment["p_filesz"]] = segment.data()
-        table = list(elf.get_section_by_name(".dynsym").iter_symbols())
+        symbols = elf.get_section_by_name(".dynsym")
+        assert isinstance(symbols, SymbolTableSection)
+        table = list(symbols.iter_symbols())
         width = elf.elfclass // 8
         code = constants = 0
         for section in elf.iter_sections():

@@ -113,9 +113,7 @@ def _first_wrong_layer(
         outputs = [np.zeros(port.tensor.size, np.int8) for port in plan.outputs]
         machine.call(model.symbol("infer"), scratch, inputs, outputs)
         for step, values in kept.items():
-            wrong[step] += np.count_nonzero(
-                values != expected[step.output.tensor.name][sample].ravel()
-            )
+            wrong[step] += int(np.sum(values != expected[step.output.tensor.name][sample].ravel()))
     for step, count in wrong.items():
         if count:
             return f"layer {step.symbol} ({step.name!r}) differs first, in {count:,} values"

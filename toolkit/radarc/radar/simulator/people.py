@@ -119,7 +119,7 @@ def _staying(
 
 
 def _walking(rng: Generator, room: Room, duration_s: float) -> Body:
-    pace, rest_s = rng.uniform(0.15, 1.2), log_uniform(rng, 0.3, 5.0)
+    pace, rest_s = rng.uniform(0.15, 1.2), float(log_uniform(rng, 0.3, 5.0))
     route = Route.between(
         spot=lambda: room.spot(rng, 1.2, nearest=0.12),
         speed=lambda: pace * rng.uniform(0.6, 1.2),

@@ -1,0 +1,72 @@
+"""Many independent layers in one model, so that one build covers them all."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from radarc.ops import LeakyRelu, Linear, Reshape, Sigmoid
+from tests.support import Builder
+
+EDGES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33)
+
+
+def random_layer(b, x):
+    rng = b.rng
+    channels = int(rng.choice(EDGES))
+    kernel, stride = (tuple(map(int, rng.integers(1, top, 2))) for top in (5, 4))
+    kind = rng.choice(["conv", "transposed", "dense"], p=[0.5, 0.35, 0.15])
+    if kind == "dense":
+        return b.dense(x, int(rng.integers(1, 4)), int(rng.integers(1, 4)), channels)
+    if kind == "transposed" and x.size < 3000:
+        padding = tuple((k - 1) // 2 for k in kernel)
+        # Output sizes that are a multiple of the stride, which TFLite's SAME can express.
+        extra = tuple(s + 2 * p - k for k, s, p in zip(kernel, stride, padding, strict=True))
+        return b.conv(x, channels, kernel, stride, padding, extra)
+    if rng.random() < 0.3 and min(x.shape[1:3]) >= max(kernel):
+        return b.conv(x, channels, kernel, stride, (0, 0))
+    kernel = tuple(k | 1 for k in kernel)
+    return b.conv(x, channels, kernel, stride, tuple(k // 2 for k in kernel))
+
+
+def random_graph(seed, chains=14):
+    """Sizes below, at and above every tile edge; branches, inner outputs and odd reshapes."""
+    b = Builder(seed)
+    rng, outputs, shared = b.rng, [], []
+    for _ in range(chains):
+        if shared and rng.random() < 0.3:
+            x = shared[rng.integers(len(shared))]
+        else:
+            x = b.input(int(rng.integers(1, 9)), int(rng.choice(EDGES)), int(rng.choice(EDGES)))
+        for _ in range(rng.integers(1, 4)):
+            x = random_layer(b, x)
+            shared.append(x)
+            if rng.random() < 0.1:
+                outputs.append(x)
+            if rng.random() < 0.6:
+                x = b.add(LeakyRelu(0.125) if rng.random() < 0.7 else Sigmoid(), x)
+            if rng.random() < 0.2:
+                x = b.add(Reshape((1, x.shape[2], x.shape[1], x.shape[3])), x)
+        outputs.append(x)
+    return b.graph(*dict.fromkeys(outputs))
+
+
+def awkward_graph():
+    """What vector tiles cannot take: multipliers above a half, and pairs of weights of -128."""
+    b = Builder(0)
+    graph = b.graph(*(b.conv(b.input(3, 9, 16), 5) for _ in range(3)))
+    large, lowest, dead = graph.nodes
+    small = np.sign(large.op.weights) * (np.abs(large.op.weights) > 110)
+    scales = np.float32([0.4, 0.5, 0.9, 1.0, 2.5]) * large.output.q.scale / large.input.q.scale
+    changes = (
+        {"weights": small.astype(np.int8), "bias": np.zeros(5, np.int32), "weight_scales": scales},
+        {
+            "weights": np.full_like(lowest.op.weights, -128),
+            "weight_scales": lowest.op.weight_scales / 16,
+        },
+        {"weight_scales": dead.op.weight_scales * np.float32([1, 1e-9, 1, 1e-5, 1])},
+    )
+    assert all(isinstance(node.op, Linear) for node in graph.nodes)
+    return graph.with_nodes(
+        replace(node, op=replace(node.op, **change))
+        for node, change in zip(graph.nodes, changes, strict=True)
+    )

@@ -1,0 +1,73 @@
+import platform
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from radarc.codegen.schedule import plan_network
+from radarc.runtime.build import compile_library, library_name
+from radarc.runtime.machines import running_builds, target_build
+from radarc.runtime.verify_network import verification_inputs, verify_network
+from radarc.target import HOST, TARGETS
+from tests.codegen.graphs import awkward_graph, random_graph
+from tests.support import Builder, autoencoder, unbuilt_bundle
+
+GRAPHS = {f"random {seed}": lambda seed=seed: random_graph(seed) for seed in range(3)}
+GRAPHS["awkward"] = awkward_graph
+
+
+def few_inputs(graph):
+    inputs = {name: codes[[0, 1, -1]] for name, codes in verification_inputs(graph, None).items()}
+    return {name: np.concatenate([v, np.full_like(v[:1], -128)]) for name, v in inputs.items()}
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+@pytest.mark.parametrize("kind", GRAPHS)
+def test_c_equals_numpy_and_both_interpreters(tmp_path, kind, target):
+    graph = GRAPHS[kind]()
+    plan = unbuilt_bundle(tmp_path, graph, target)
+    compile_library(tmp_path, target, tmp_path / "lib" / library_name("net", target), ["-Werror"])
+    checks = verify_network(graph, plan, running_builds(tmp_path, target), few_inputs(graph))
+    assert [check for check in checks if not check.passed] == []
+
+
+@pytest.mark.parametrize(
+    ("cpu", "feature"),
+    [
+        ("haswell", "avx2"),
+        ("alderlake", "avx_vnni"),
+        ("cascadelake", "avx512_vnni"),
+        ("baseline", "sse2"),
+    ],
+)
+def test_each_x86_kernel(tmp_path, cpu, feature):
+    if platform.system() != "Linux" or feature not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this processor has no {feature}")
+    graph, target = random_graph(7), replace(HOST, cpu=cpu)
+    unbuilt_bundle(tmp_path, graph, target)
+    compile_library(tmp_path, target, tmp_path / "lib/libnet.so", ["-Werror"])
+    inputs = few_inputs(graph)
+    np.testing.assert_equal(target_build(tmp_path, target).infer(inputs), graph.predict(inputs))
+
+
+def test_a_transposed_convolution_multiplies_no_zeros():
+    b = Builder(0)
+    graph = b.graph(b.conv(b.input(8, 8, 16), 16, stride=(2, 2), extra=(1, 1)))
+    (_, step) = plan_network(graph, TARGETS["cortex-a53"].isa).steps
+    assert step.packed.weights.size == 16 * 9 * 16
+
+
+def test_activations_are_fused():
+    steps = plan_network(autoencoder(), HOST.isa).steps
+    assert [step.kind for step in steps] == ["input"] + 5 * ["convolution"]
+    assert sum(step.table is not None for step in steps) == 3
+
+
+def test_the_scratch_of_a_chain_does_not_grow_with_its_height():
+    def scratch(height):
+        b = Builder(0)
+        x = b.conv(b.conv(b.input(height, 8, 4), 8, stride=(2, 2)), 4, stride=(2, 2), extra=(1, 1))
+        return plan_network(b.graph(b.conv(x, 4)), HOST.isa).arena_bytes
+
+    assert scratch(200) == scratch(16)

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "radarc",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("radarc")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """One empty cache for the run, shared by its worker processes."""
+    base = tmp_path_factory.getbasetemp()
+    root = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ["RADARC_CACHE"] = str(root / "cache")
+    return root
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    if "RADARC_TEST_DATA" not in os.environ:
+        pytest.skip("RADARC_TEST_DATA does not name a folder of real recordings and models")
+    return Path(os.environ["RADARC_TEST_DATA"])
+
+
+def _once(root, name, **options):
+    from filelock import FileLock
+
+    import radarc
+
+    with FileLock(root / f"{name}.lock"):
+        if not (root / name).exists():
+            radarc.export("hood", "cortex-a53", root / name, **options)
+    return root / name
+
+
+@pytest.fixture(scope="session")
+def hood_bundle(private_cache):
+    """The main job's output. Tests must not change it."""
+    return _once(private_cache, "hood")
+
+
+@pytest.fixture(scope="session")
+def walking_bundle(private_cache, outside_data):
+    return _once(private_cache, "walking", radar=outside_data / "recordings/ifxdaq-walking")

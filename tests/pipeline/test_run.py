@@ -1,0 +1,102 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import radarc
+from radarc.models.hood.design import PAPER_RADAR
+from radarc.runtime.features import in_sensor_order
+from tests.support import cli, frames_of, save_recording
+
+
+@pytest.fixture(scope="module")
+def model(hood_bundle):
+    return radarc.load(hood_bundle)
+
+
+@pytest.fixture(scope="module")
+def sitting():
+    return frames_of(PAPER_RADAR, 13, ("sitting",))
+
+
+def test_a_person_an_empty_room_and_a_dead_sensor(model, sitting):
+    for frames, label in (
+        (sitting, "presence"),
+        (frames_of(PAPER_RADAR, 13), "no_presence"),
+        (np.full_like(sitting, 2048), "sensor_fault"),
+    ):
+        assert [(d.frame, d.label) for d in model.run(frames)] == [
+            (f, label) for f in (199, 219, 239, 259)
+        ]
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, 3000), max_size=40), st.integers(100, 200_000))
+def test_any_chunking_gives_the_same_state(model, sitting, first_sizes, size):
+    samples = in_sensor_order(sitting[:201]).ravel()
+    whole, pieces = model.stream(), model.stream()
+    whole.push(samples)
+    cuts = np.cumsum([0, *first_sizes])
+    for piece in np.split(samples, [*cuts, *range(cuts[-1] + size, len(samples), size)]):
+        pieces.push(piece)
+    assert pieces.decide() == whole.decide() is not None
+
+
+def test_a_late_decide_judges_the_newest_window(model, sitting):
+    stream = model.stream()
+    assert not stream.push(in_sensor_order(sitting[:199])) and stream.decide() is None
+    assert stream.push(in_sensor_order(sitting[199:]))
+    assert stream.decide() == list(model.run(sitting))[-1]._replace(skipped=3)
+    assert stream.decide() is None
+
+
+def test_the_hold_time(model, sitting):
+    stream, labels = model.stream(), []
+    stream.params["hold_frames"] = 40
+    for frame in sitting:
+        if stream.push_frame(frame):
+            labels.append(stream.decide().label)
+            stream.params["thresholds"] = 0
+    assert labels == ["presence", "presence", "presence", "no_presence"]
+
+
+def test_the_cli_and_the_standalone_harness_print_the_same_lines(hood_bundle, sitting, tmp_path):
+    recording = save_recording(tmp_path, PAPER_RADAR, sitting)
+    done = cli("run", hood_bundle, recording, "--json", "--verify")
+    first = json.loads(done.stdout.splitlines()[0])
+    assert (first["frame"], first["time_s"], first["label"]) == (199, 10.0, "presence")
+    assert list(first["scores"]) == ["static", "very_static"]
+    assert "cortex-a53 C (emulated): every bit, 4 decisions" in done.stderr
+    harness = [sys.executable, hood_bundle / "hood.py", next(recording.rglob("radar.npy"))]
+    assert subprocess.check_output(harness, text=True) == done.stdout
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"bandwidth_hz": 2e9}, "bandwidth (Hz): 2e+09, not 1e+09"), ({}, "first decision needs 200")],
+)
+def test_unsuitable_recordings_are_refused(hood_bundle, sitting, tmp_path, changes, cause):
+    done = cli(
+        "run", hood_bundle, save_recording(tmp_path, replace(PAPER_RADAR, **changes), sitting[:5])
+    )
+    assert (done.returncode, done.stdout) == (2, "") and cause in done.stderr
+
+
+def test_the_example(hood_bundle):
+    example = Path(__file__).parents[2] / "examples/presence_from_python.py"
+    parts = subprocess.check_output([sys.executable, example, hood_bundle], text=True).split("---")
+    assert [part.split()[-1] for part in parts[1:]] == ["no_presence", "presence", "no_presence"]
+
+
+def test_a_real_walk_reads_as_presence(walking_bundle, outside_data):
+    decisions = list(
+        radarc.run(walking_bundle, outside_data / "recordings/ifxdaq-walking", verify=True)
+    )
+    assert len(decisions) == 14
+    assert np.mean([decision.label == "presence" for decision in decisions]) >= 0.8

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from radarc.errors import InputError
+from radarc.formats.tflite_reader import read_tflite
+from radarc.formats.tflite_writer import write_tflite
+from radarc.ops import LeakyRelu
+from radarc.quantize import calibrate, quantize
+from tests.support import Builder, with_op
+
+
+@pytest.fixture
+def model():
+    b = Builder(0)
+    x = b.add(LeakyRelu(0.2), b.conv(b.input(20, 20, 3), 30))
+    return b.float_graph(b.dense(x, 10)), b.samples(100)
+
+
+def relative_error(graph, samples):
+    integer = quantize(graph, calibrate(graph, samples), {})
+    (source,), (result,) = integer.inputs, integer.outputs
+    codes = read_tflite(write_tflite(integer, "")).predict(
+        {source.name: source.q.encode(samples["in0"])}
+    )
+    exact = graph.predict(samples)[result.name]
+    return np.std(result.q.decode(codes[result.name]) - exact) / np.std(exact)
+
+
+def test_calibration_ignores_the_order_of_samples(model):
+    graph, samples = model
+    shuffled = {"in0": np.random.default_rng(1).permutation(samples["in0"])}
+    assert calibrate(graph, samples) == calibrate(graph, shuffled)
+
+
+def test_int8_stays_close_to_float(model):
+    assert relative_error(*model) < 0.03
+
+
+def test_a_withered_channel_keeps_its_bias(model):
+    graph, samples = model
+    weights = graph.nodes[0].op.weights * np.float32([0, 1e-12, *[1] * 28])[:, None, None, None]
+    assert (
+        relative_error(with_op(graph, 0, weights=weights, bias=np.ones(30, np.float32)), samples)
+        < 0.03
+    )
+
+
+def test_nan_is_refused(model):
+    graph, samples = model
+    samples["in0"][3, 0, 0, 0] = np.nan
+    with pytest.raises(InputError, match="not finite"):
+        calibrate(graph, samples)

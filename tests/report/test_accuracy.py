@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy.stats import mannwhitneyu
+
+from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, accuracy_gates
+
+LABEL = np.repeat(["person", "person", "ood", "ood"], [200, 200, 500, 100])
+DISTURBER = np.repeat(["", "fan", "fan", ""], [200, 200, 500, 100])
+SCORES = np.random.default_rng(0).normal(1.5 * (LABEL == "ood"))
+
+
+def figures(int8_scores, int8_threshold=1.0):
+    def judged(scores, threshold):
+        return Judged(scores[:, None], np.array([threshold]), scores <= threshold)
+
+    both = {"float": judged(SCORES, 1.0), "int8": judged(int8_scores, int8_threshold)}
+    activity = np.where(LABEL == "ood", "", "sitting")
+    return accuracy_figures(
+        HeldOut(("person",), LABEL, activity, DISTURBER, np.arange(1000) // 5, (), both)
+    )
+
+
+def passes(found):
+    return [check.passed for check in accuracy_gates(found)]
+
+
+def test_metrics_follow_their_definitions():
+    found = figures(SCORES)
+    own, people, others = found["classes"]["person"]["int8"], SCORES[:400], SCORES[400:900]
+    assert own["auroc"]["value"] == pytest.approx(
+        100 * mannwhitneyu(others, people).statistic / 200_000
+    )
+    assert own["fpr95"]["value"] == pytest.approx(100 * np.mean(others <= np.sort(people)[379]))
+    precisions = [np.sum(people <= s) / np.sum(SCORES[:900] <= s) for s in people]
+    assert own["aupr_in"]["value"] == pytest.approx(100 * np.mean(precisions))
+    low, high = own["auroc"]["interval"]
+    assert low < own["auroc"]["value"] < high < low + 8
+    assert passes(found) == [True, True]
+
+
+def test_a_lower_auroc_fails_even_where_no_decision_changes():
+    assert passes(figures(np.where(SCORES > 1, 2.0, 0.0))) == [False, True]
+
+
+def test_changed_decisions_fail_even_where_the_auroc_holds():
+    assert passes(figures(SCORES, int8_threshold=1.2)) == [True, False]

@@ -1,0 +1,134 @@
+"""Small models, recordings and tools for the tests."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from radarc.formats.tflite_reader import read_tflite
+from radarc.formats.tflite_writer import write_tflite
+from radarc.ir.graph import Graph, Node, Tensor
+from radarc.ops import Conv, LeakyRelu, Reshape, Sigmoid, TransposedConv
+from radarc.pipeline.bundle import write_bundle
+from radarc.pipeline.source import Source
+from radarc.quantize import calibrate, quantize
+from radarc.radar.simulator import Scene, simulate
+
+
+def tool(name):
+    if path := shutil.which(name):
+        return path
+    (pytest.fail if os.environ.get("RADARC_REQUIRE_TOOLS") else pytest.skip)(f"{name} is missing")
+    return None
+
+
+def cli(*arguments, cwd=None):
+    command = [sys.executable, "-c", "from radarc.cli.main import main; main()"]
+    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+
+
+class Builder:
+    """A float graph with random weights, quantized on random inputs so that nothing saturates."""
+
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+        self.inputs, self.nodes = [], []
+
+    def input(self, *shape, name=None):
+        self.inputs.append(Tensor(name or f"in{len(self.inputs)}", (1, *shape)))
+        return self.inputs[-1]
+
+    def add(self, op, source, name=None):
+        self.nodes.append(Node.of(op, name or f"t{len(self.nodes)}", source))
+        return self.nodes[-1].output
+
+    def conv(self, source, channels, kernel=(3, 3), stride=(1, 1), padding=(1, 1), extra=None):
+        """With `extra`, the output padding, it is a transposed convolution."""
+        axes = zip(source.shape[1:3], kernel, stride, padding, extra or (0, 0), strict=True)
+        size = tuple(
+            (n - 1) * s + k - 2 * p + e if extra else (n + 2 * p - k) // s + 1
+            for n, k, s, p, e in axes
+        )
+        weights = self.rng.normal(size=(channels, *kernel, source.shape[3]))
+        weights *= self.rng.uniform(0.2, 1, (channels, 1, 1, 1)) / np.sqrt(weights[0].size)
+        bias = self.rng.normal(0, 0.2, channels).astype(np.float32)
+        kind = TransposedConv if extra else Conv
+        return self.add(kind(weights.astype(np.float32), bias, stride, padding, size), source)
+
+    def dense(self, source, *shape):
+        flat = self.add(Reshape((1, 1, 1, source.size)), source)
+        sums = self.conv(flat, int(np.prod(shape)), (1, 1), padding=(0, 0))
+        return self.add(Reshape((1, *shape)), sums)
+
+    def float_graph(self, *outputs):
+        return Graph(tuple(self.inputs), (), outputs).with_nodes(self.nodes)
+
+    def samples(self, count=16):
+        shapes = {t.name: (count, *t.shape[1:]) for t in self.inputs}
+        return {
+            name: self.rng.uniform(-1, 2, shape).astype(np.float32)
+            for name, shape in shapes.items()
+        }
+
+    def graph(self, *outputs):
+        exact = self.float_graph(*outputs)
+        return quantize(exact, calibrate(exact, self.samples()), {})
+
+
+def autoencoder(seed=0):
+    b = Builder(seed)
+    x = b.add(LeakyRelu(0.25), b.conv(b.input(8, 8, 1), 8, stride=(2, 2)))
+    x = b.dense(b.dense(x, 12), 4, 4, 8)
+    x = b.add(LeakyRelu(0.25), b.conv(x, 16, stride=(2, 2), extra=(1, 1)))
+    return b.graph(b.add(Sigmoid(), b.conv(x, 1), "picture"))
+
+
+def with_op(graph, index, **changes):
+    nodes = list(graph.nodes)
+    nodes[index] = replace(nodes[index], op=replace(nodes[index].op, **changes))
+    return graph.with_nodes(nodes)
+
+
+def save_model(graph, path):
+    path.write_bytes(write_tflite(graph, "test"))
+    return path
+
+
+def unbuilt_bundle(folder, graph, target, name="net", pipeline=None):
+    data = write_tflite(graph, "test")
+    return write_bundle(
+        folder, name, Source("test", data, read_tflite(data), pipeline=pipeline), target
+    )
+
+
+def frames_of(radar, seconds, people=(), disturbers=(), room=11, seed=0):
+    return np.concatenate(list(simulate(Scene(room, seed, seconds, people, disturbers), radar)))
+
+
+def config_document(radar):
+    shape = {
+        "rx_antennas": list(range(1, radar.rx + 1)),
+        "tx_antennas": [1],
+        "if_gain_dB": radar.if_gain_db,
+        "start_frequency_Hz": radar.centre_hz - radar.bandwidth_hz / 2,
+        "end_frequency_Hz": radar.centre_hz + radar.bandwidth_hz / 2,
+        "num_chirps_per_frame": radar.chirps,
+        "num_samples_per_chirp": radar.samples,
+        "chirp_repetition_time_s": radar.chirp_period_s,
+        "frame_repetition_time_s": radar.frame_period_s,
+        "sample_rate_Hz": radar.sample_rate_hz,
+        "mimo_mode": "off",
+    }
+    return {"device_config": {"fmcw_single_shape": shape}}
+
+
+def save_recording(folder, radar, frames, sensor="RadarIfxAvian_00"):
+    (folder / sensor).mkdir(parents=True)
+    np.save(folder / sensor / "radar.npy", frames)
+    (folder / sensor / "config.json").write_text(json.dumps(config_document(radar)))
+    return folder
