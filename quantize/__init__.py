@@ -1,6 +1,24 @@
 """Float graphs to integer graphs."""
 
-from radarc.quantize.calibrate import calibrate
-from radarc.quantize.convert import quantize
+from __future__ import annotations
 
-__all__ = ["calibrate", "quantize"]
+from collections.abc import Mapping
+
+from radarc.ir.graph import Array, Graph, Quantization
+from radarc.quantize.bias import correct_biases
+from radarc.quantize.calibrate import calibrate
+from radarc.quantize.convert import convert
+
+
+def quantize(
+    graph: Graph, samples: Mapping[str, Array], fixed: Mapping[str, Quantization]
+) -> Graph:
+    """The int8 graph, whatever the order of the samples.
+
+    `fixed` gives the inputs whose codes are settled already, such as a front end's images.
+    """
+    # A matrix product's last bits depend on a sample's place in its batch, so sort them first.
+    count = len(next(iter(samples.values())))
+    order = sorted(range(count), key=lambda i: [samples[t.name][i].tobytes() for t in graph.inputs])
+    ordered = {name: values[order] for name, values in samples.items()}
+    return correct_biases(convert(graph, calibrate(graph, ordered), fixed), graph, ordered)

@@ -13,12 +13,9 @@ Ranges = dict[str, tuple[float, float]]
 
 
 def calibrate(graph: Graph, samples: Mapping[str, Array]) -> Ranges:
-    """Each tensor's lowest and highest value over the samples, whatever their order."""
-    # A matrix product's last bits depend on a sample's place in its batch, so sort them first.
-    count = len(next(iter(samples.values())))
-    order = sorted(range(count), key=lambda i: [samples[t.name][i].tobytes() for t in graph.inputs])
+    """Each tensor's lowest and highest value over the samples."""
     ranges: Ranges = {}
-    for batch in graph.batches({name: values[order] for name, values in samples.items()}):
+    for batch in graph.batches(samples):
         for name, values in graph.run(batch).items():
             low, high = float(values.min()), float(values.max())
             if not np.isfinite(high - low):

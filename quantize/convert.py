@@ -15,9 +15,7 @@ _MAX_BIAS = 2**24  # leaves the rest of the accumulator to the products
 _MIN_SCALE = 1e-9
 
 
-def quantize(graph: Graph, ranges: Ranges, fixed: Mapping[str, Quantization]) -> Graph:
-    """`fixed` gives the inputs whose codes are settled already, such as a front end's images."""
-
+def convert(graph: Graph, ranges: Ranges, fixed: Mapping[str, Quantization]) -> Graph:
     def fitted(tensor: Tensor) -> Quantization:
         low, high = ranges[tensor.name]
         reader = graph.sole_consumer(tensor)

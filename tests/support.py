@@ -16,7 +16,7 @@ from radarc.ir.graph import Graph, Node, Tensor
 from radarc.ops import Conv, LeakyRelu, Reshape, Sigmoid, TransposedConv
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.source import Source
-from radarc.quantize import calibrate, quantize
+from radarc.quantize import quantize
 from radarc.radar.simulator import Scene, simulate
 
 
@@ -77,7 +77,7 @@ class Builder:
 
     def graph(self, *outputs):
         exact = self.float_graph(*outputs)
-        return quantize(exact, calibrate(exact, self.samples()), {})
+        return quantize(exact, self.samples(), {})
 
 
 def autoencoder(seed=0):

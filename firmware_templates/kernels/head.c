@@ -19,7 +19,7 @@ static bool take_window(state *s, window *copy, uint32_t *skipped) {
     return true;
 }
 
-status PUBLIC(decide)(state *s, scratch *memory, const params *settings, result *out) {
+status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict *out) {
     const window *latest = &memory->window;
     if (!take_window(s, &memory->window, &out->skipped)) return NOT_READY;
     out->frame = latest->frame;

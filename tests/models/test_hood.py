@@ -19,7 +19,7 @@ from tests.support import config_document, frames_of
 def test_the_paper_size_has_the_papers_49_mib():
     with torch.device("meta"):
         network = Hood(SIZES["paper"])
-    weights = sum(p.numel() for p in network.parameters() if p.ndim > 1)
+    weights = sum(p.numel() for name, p in network.named_parameters() if ".norm" not in name)
     assert round(4 * weights / 2**20, 1) == 49.0
     assert (len(network.encoders), len(network.decoders)) == (2, 4)
 

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import radarc
+from radarc import quantize
 from radarc.codegen import lower
 from radarc.errors import GateError, InputError
 from radarc.ops import LeakyRelu
-from radarc.pipeline import bundle, float_model, hood
+from radarc.pipeline import bundle, float_model
 from tests.support import autoencoder, cli, save_model
 
 
@@ -107,12 +108,12 @@ def test_faults_in_the_pipeline(monkeypatch, tmp_path, path, pattern, replacemen
 
 @pytest.mark.usefixtures("hood_bundle")
 def test_bad_quantization_fails_both_accuracy_gates(monkeypatch, tmp_path):
-    calibrate = hood.calibrate
+    calibrate = quantize.calibrate
 
     def too_wide(*arguments):
         return {name: (40 * low, 40 * high) for name, (low, high) in calibrate(*arguments).items()}
 
-    monkeypatch.setattr(hood, "calibrate", too_wide)
+    monkeypatch.setattr(quantize, "calibrate", too_wide)
     assert list(failures("hood", tmp_path / "b")) == [
         "int8 keeps the AUROC",
         "int8 keeps the decisions",

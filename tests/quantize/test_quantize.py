@@ -5,7 +5,7 @@ from radarc.errors import InputError
 from radarc.formats.tflite_reader import read_tflite
 from radarc.formats.tflite_writer import write_tflite
 from radarc.ops import LeakyRelu
-from radarc.quantize import calibrate, quantize
+from radarc.quantize import calibrate, convert, quantize
 from tests.support import Builder, with_op
 
 
@@ -17,7 +17,7 @@ def model():
 
 
 def relative_error(graph, samples):
-    integer = quantize(graph, calibrate(graph, samples), {})
+    integer = quantize(graph, samples, {})
     (source,), (result,) = integer.inputs, integer.outputs
     codes = read_tflite(write_tflite(integer, "")).predict(
         {source.name: source.q.encode(samples["in0"])}
@@ -29,7 +29,8 @@ def relative_error(graph, samples):
 def test_calibration_ignores_the_order_of_samples(model):
     graph, samples = model
     shuffled = {"in0": np.random.default_rng(1).permutation(samples["in0"])}
-    assert calibrate(graph, samples) == calibrate(graph, shuffled)
+    first, second = (write_tflite(quantize(graph, s, {}), "") for s in (samples, shuffled))
+    assert first == second
 
 
 def test_int8_stays_close_to_float(model):
@@ -43,6 +44,18 @@ def test_a_withered_channel_keeps_its_bias(model):
         relative_error(with_op(graph, 0, weights=weights, bias=np.ones(30, np.float32)), samples)
         < 0.03
     )
+
+
+def test_bias_correction_removes_most_of_the_mean_error(model):
+    graph, samples = model
+    (exact,) = graph.predict(samples).values()
+
+    def mean_error(integer):
+        (codes,) = integer.predict({"in0": integer.inputs[0].q.encode(samples["in0"])}).values()
+        return np.abs((integer.outputs[0].q.decode(codes) - exact).mean(axis=0)).mean()
+
+    plain = convert(graph, calibrate(graph, samples), {})
+    assert mean_error(quantize(graph, samples, {})) < mean_error(plain) / 2
 
 
 def test_nan_is_refused(model):

@@ -28,13 +28,11 @@ def noise_db(frames):
 
 
 def ghost_db(frames):
-    """Motion from 1 to 4 m behind the strongest echo, against that echo."""
+    """Motion 1 to 4 m behind a person who is 1 to 2 m away, against the person's own echo."""
     power = range_spectra(frames)[:, 0].var(axis=1)
-    peaks = power.argmax(axis=1)
-    ratios = [
-        p[at + 7 : at + 27].mean() / p[at] for p, at in zip(power, peaks, strict=True) if at < 30
-    ]
-    return 10 * np.log10(np.median(ratios))
+    peaks = zip(power, power.argmax(axis=1), strict=True)
+    ratios = [p[at + 7 : at + 27].mean() / p[at] for p, at in peaks if 7 <= at <= 13]
+    return 10 * np.log10(np.median(ratios)) if ratios else np.nan
 
 
 def test_a_point_has_the_range_and_doppler_of_its_motion(monkeypatch):
@@ -80,7 +78,8 @@ def test_noise_and_clutter_match_real_sensors(outside_data, name):
 def test_ghosts_are_as_strong_as_real_ones(outside_data):
     real = read_recording(outside_data / "recordings/ifxdaq-walking")
     simulated = [ghost_db(frames_of(real.radar, 5, ("walking",), room=room)) for room in range(20)]
-    low, high = np.percentile(simulated, [10, 90])
+    low, high = np.nanpercentile(simulated, [10, 90])
+    print(f"ghosts: real {ghost_db(real.frames):.1f} dB, simulated {low:.1f} to {high:.1f}")
     assert low < ghost_db(real.frames) < high
 
 

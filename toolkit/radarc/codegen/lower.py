@@ -9,7 +9,7 @@ import numpy as np
 
 from radarc.codegen.names import distinct_identifiers
 from radarc.codegen.pack import Packed, is_dense, pack
-from radarc.ir.graph import Array, Graph, Node, Tensor
+from radarc.ir.graph import Array, Graph, Node, Shape, Tensor
 from radarc.ops import Conv, Linear, Reshape, Unary
 from radarc.ops.unary import CODES
 from radarc.target import Isa
@@ -76,6 +76,12 @@ class Step:
     @property
     def name(self) -> str:
         return self.nodes[0].output.name if self.nodes else self.output.tensor.name
+
+    @property
+    def shape(self) -> Shape:
+        """As the layer makes it, before any flattening that follows."""
+        made = self.output.tensor
+        return self.nodes[0].output.shape if self.nodes and _height(made) == 1 else made.shape
 
     @property
     def constants(self) -> dict[str, Array]:

@@ -46,10 +46,13 @@ class Linear(Op):
     def run_float(self, *inputs: Array) -> Array:
         return self._sums(inputs[0], self.weights) + self.bias
 
-    def run_int8(self, node: Node, *inputs: Array) -> Array:
+    def integer_sums(self, node: Node, codes: Array) -> Array:
         weights = self._exact_weights
-        centred = inputs[0].astype(weights.dtype) - node.input.q.zero_point
-        sums = self._sums(centred, weights).astype(np.int64) + self.bias
+        centred = codes.astype(weights.dtype) - node.input.q.zero_point
+        return self._sums(centred, weights).astype(np.int64) + self.bias
+
+    def run_int8(self, node: Node, *inputs: Array) -> Array:
+        sums = self.integer_sums(node, inputs[0])
         codes = rescale(sums, self.multipliers(node)) + node.output.q.zero_point
         return np.clip(codes, *self.clamp).astype(np.int8)
 

@@ -102,7 +102,7 @@ def fold_layout_into_dense(graph: Graph) -> Graph:
             if dense and _is_dense(dense) and not _in_order(places):
                 assert isinstance(dense.op, Conv)
                 op = replace(dense.op, weights=dense.op.weights[places], bias=dense.op.bias[places])
-                ordered = add(Node.of(op, f"{node.output.name}.dense", dense.input))
+                ordered = add(Node.of(op, f"{source.name}.nhwc", dense.input))
                 node = Node(Reshape(node.output.shape), (ordered,), node.output)
         add(node)
     return graph.with_nodes(made.values())

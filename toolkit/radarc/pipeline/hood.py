@@ -25,7 +25,7 @@ from radarc.pipeline.float_model import FloatModel, import_network
 from radarc.pipeline.sensor import read_sensor
 from radarc.pipeline.source import Evaluation, FamilyOptions, Source
 from radarc.progress import announce
-from radarc.quantize import calibrate, quantize
+from radarc.quantize import quantize
 from radarc.radar.infineon import Recording
 from radarc.radar.simulator import Scene
 from radarc.report.accuracy import HeldOut, Judged, accuracy_figures
@@ -102,7 +102,7 @@ def hood_source(path: Path | None, options: FamilyOptions) -> Source:
     samples = _floats(fitting.codes)
     exact, checks = import_network(network, network.output_names, samples)
     announce("Quantizing and fitting thresholds")
-    graph = quantize(exact.graph, calibrate(exact.graph, samples), dict.fromkeys(IMAGES, _PIXELS))
+    graph = quantize(exact.graph, samples, dict.fromkeys(IMAGES, _PIXELS))
     labels = np.array([scenes.label(scene) for scene in fitting_scenes])[fitting.scene]
     head = Head(
         design.RECONSTRUCTIONS,

@@ -22,7 +22,7 @@ def layer_figures(
             "symbol": step.symbol,
             "name": step.name,
             "description": step.description,
-            "shape": list(tensor.shape[1:]),
+            "shape": list(step.shape[1:]),
             "macs": sum(node.op.macs(node) for node in step.nodes),
             "constant_bytes": sum(values.nbytes for values in step.constants.values()),
             "scratch_bytes": step.output.size,

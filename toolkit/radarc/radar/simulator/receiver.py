@@ -70,7 +70,9 @@ class Receiver:
         """The transmitter's crosstalk, which the high-pass turns into a step that settles."""
         config, rng = self._config, self._rng
         x = np.linspace(0, 1, config.samples)
-        size = np.minimum(rng.uniform(150, 900, (config.rx, 1)) * np.sqrt(amplifier), 900)
+        # A steeper chirp moves more of it past the high-pass.
+        strength = np.sqrt(amplifier) * (config.bandwidth_hz / 1e9) ** 0.8
+        size = np.minimum(rng.uniform(150, 900, (config.rx, 1)) * strength, 900)
         bow = np.cos(2 * np.pi * rng.uniform(0.3, 0.9) * x + rng.uniform(0, 6, (config.rx, 1)))
         shape = size * (np.exp(-x / rng.uniform(0.02, 0.1)) + 0.4 * bow)
         return shape - shape.mean(axis=1, keepdims=True)
