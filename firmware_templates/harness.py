@@ -180,14 +180,14 @@ class Model:
 
 
 class Stream:
-    """One sensor's state. `params` holds thresholds, min_contrast and hold_frames: edit freely."""
+    """One sensor's state. `params` is the C's struct of that name, and may be edited freely."""
 
     def __init__(self, model: Model) -> None:
         if not model.manifest["pipeline"]:
             raise ValueError(f"{model.folder} holds a plain network, which takes no radar frames.")
         self._model, self._spec = model, model.manifest["pipeline"]
         classes = (len(self._spec["classes"]),)
-        settings = [(name, "<u4") for name in ("min_contrast", "hold_frames")]
+        settings = [(name, "<u4") for name in ("min_contrast", "hold_frames", "early_exit")]
         layout = np.dtype([("thresholds", "<u8", classes), *settings], align=True)
         defaults = model.machine.read(model.symbol("default_params"), layout.itemsize)
         self.params = np.frombuffer(bytearray(defaults), layout)
@@ -208,6 +208,14 @@ class Stream:
             raise ValueError(f"Samples must be raw ADC counts: integers from 0 to {_ADC_MAX}.")
         flat = np.ascontiguousarray(samples, np.uint16)
         return self._call("push", flat, flat.size) == DECISION_DUE
+
+    def push_packed(self, data: bytes) -> bool:
+        """Takes the FIFO's own bytes, three for two samples."""
+        return self._call("push_packed", np.frombuffer(data, np.uint8), len(data)) == DECISION_DUE
+
+    def drop_frame(self) -> None:
+        """After lost samples: the next sample starts a frame."""
+        self._call("drop_frame")
 
     def push_frame(self, frame: Array) -> bool:
         """Takes one frame of shape (rx, chirps, samples), as recordings store it."""

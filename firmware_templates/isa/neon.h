@@ -1,24 +1,46 @@
-/* AArch64 NEON: 4 pixels by 4 channels, 16 inputs a step. */
+/* NEON: up to 4 pixels by 4 channels, 16 inputs a step. */
 #include <arm_neon.h>
 
 #include "scalar.h"
 
 #include "arm_lanes.h"
 
+#if defined(__aarch64__)
 #define TILE_PIXELS 4
+#define add_high_products vmlal_high_s8
+#define add_neighbours vpaddq_s32
+#else
+#define TILE_PIXELS 2 /* AArch32 has half the registers. */
 
+FORCE_INLINE int16x8_t add_high_products(int16x8_t sums, int8x16_t a, int8x16_t b) {
+    return vmlal_s8(sums, vget_high_s8(a), vget_high_s8(b));
+}
+
+FORCE_INLINE int32x4_t add_neighbours(int32x4_t a, int32x4_t b) {
+    return vcombine_s32(vpadd_s32(vget_low_s32(a), vget_high_s32(a)),
+                        vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
+}
+#endif
+
+#if defined(__ARM_FEATURE_DOTPROD)
+FORCE_INLINE void accumulate(int32x4_t sums[4], int8x16_t x, const int8x16_t w[4]) {
+    UNROLL for (int c = 0; c < 4; c++) sums[c] = vdotq_s32(sums[c], x, w[c]);
+}
+#else
 /* Two products share a 16-bit lane, which holds them unless both weights are -128. The four
  * chains are interleaved because the Cortex-A53 issues in order. */
 FORCE_INLINE void accumulate(int32x4_t sums[4], int8x16_t x, const int8x16_t w[4]) {
     int16x8_t pairs[4];
     UNROLL for (int c = 0; c < 4; c++) pairs[c] = vmull_s8(vget_low_s8(x), vget_low_s8(w[c]));
-    UNROLL for (int c = 0; c < 4; c++) pairs[c] = vmlal_high_s8(pairs[c], x, w[c]);
+    UNROLL for (int c = 0; c < 4; c++) pairs[c] = add_high_products(pairs[c], x, w[c]);
     UNROLL for (int c = 0; c < 4; c++) sums[c] = vpadalq_s16(sums[c], pairs[c]);
 }
+#endif
 
 /* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
 FORCE_INLINE int32x4_t rescale(const int32x4_t sums[4], const int32_t *scales) {
-    const int32x4_t total = vpaddq_s32(vpaddq_s32(sums[0], sums[1]), vpaddq_s32(sums[2], sums[3]));
+    const int32x4_t total =
+        add_neighbours(add_neighbours(sums[0], sums[1]), add_neighbours(sums[2], sums[3]));
     const int32x4_t high = vqrdmulhq_s32(vaddq_s32(total, vld1q_s32(scales)), vld1q_s32(scales + 4));
     return vrshlq_s32(vsraq_n_s32(high, high, 31), vld1q_s32(scales + 8));
 }
@@ -27,7 +49,7 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     const ptrdiff_t input_step = layer->input_step;
-    int32x4_t sums[TILE_PIXELS][4];
+    int32x4_t sums[4][4];
     UNROLL for (int p = 0; p < pixels; p++) {
         UNROLL for (int c = 0; c < 4; c++) sums[p][c] = vdupq_n_s32(0);
     }
@@ -43,14 +65,13 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
         } while (x != end);
     } while (++rows != last_row);
 
-    int16x4_t scaled[TILE_PIXELS];
-    UNROLL for (int p = 0; p < TILE_PIXELS; p++) {
+    int16x4_t scaled[4];
+    UNROLL for (int p = 0; p < 4; p++) {
         scaled[p] = p < pixels ? vqmovn_s32(rescale(sums[p], scales)) : scaled[0];
     }
     const int16x8_t zero = vdupq_n_s16(layer->zero);
-    int8x16_t codes = vcombine_s8(vqmovn_s16(vqaddq_s16(vcombine_s16(scaled[0], scaled[1]), zero)),
+    const int8x16_t codes = vcombine_s8(vqmovn_s16(vqaddq_s16(vcombine_s16(scaled[0], scaled[1]), zero)),
                                   vqmovn_s16(vqaddq_s16(vcombine_s16(scaled[2], scaled[3]), zero)));
-    codes = vminq_s8(vmaxq_s8(codes, vdupq_n_s8(layer->low)), vdupq_n_s8(layer->high));
     const int32x4_t words = vreinterpretq_s32_s8(codes);
     UNROLL for (int p = 0; p < pixels; p++) {
         const int32_t word = words[p];
@@ -58,6 +79,7 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     }
 }
 
+#if defined(__aarch64__)
 /* The table stays in sixteen registers. An index out of range leaves TBX's result as it was. */
 FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {
     const int8x16x4_t first = vld1q_s8_x4(table), second = vld1q_s8_x4(table + 64);
@@ -71,3 +93,6 @@ FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {
     }
     scalar_look_up(values, count, table);
 }
+#else
+#define look_up scalar_look_up
+#endif

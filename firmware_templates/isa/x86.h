@@ -3,17 +3,10 @@
 
 #include "scalar.h"
 
-FORCE_INLINE int32_t load_word(const int8_t *from) {
-    int32_t word;
-    __builtin_memcpy(&word, from, 4);
-    return word;
-}
-
-/* Adds the zero point to 16 values of 16 bits, clamps them and stores them. */
+/* Adds the zero point to 16 values of 16 bits, saturates them and stores them. */
 FORCE_INLINE void store_codes(const convolution *layer, int8_t *output, __m256i values) {
     values = _mm256_adds_epi16(values, _mm256_set1_epi16(layer->zero));
-    __m128i codes = _mm_packs_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
-    codes = _mm_min_epi8(_mm_max_epi8(codes, _mm_set1_epi8(layer->low)), _mm_set1_epi8(layer->high));
+    const __m128i codes = _mm_packs_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
     _mm_storeu_si128((__m128i *)output, _mm_xor_si128(codes, _mm_set1_epi8(-128)));
 }
 

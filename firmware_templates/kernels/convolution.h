@@ -11,16 +11,14 @@ typedef void strip_kernel(const convolution *layer, const product *part, const i
 
 static strip_kernel vector_strip, portable_strip;
 
-static void vector_strip(const convolution *layer, const product *part, const int8_t *const *rows,
-                         ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
-                         int8_t *output, ptrdiff_t step) {
-    /* Local copies tell the compiler that storing an output cannot change them. */
-    const convolution own_layer = *layer;
-    const product own_part = *part;
+static void vector_strip(const convolution *restrict layer, const product *restrict part,
+                         const int8_t *const *restrict rows, ptrdiff_t start, int pixels,
+                         const int8_t *weights, const int32_t *restrict scales, int8_t *output,
+                         ptrdiff_t step) {
 #define TILES_OF(size)                                                                             \
     for (; pixels >= (size); pixels -= (size)) {                                                   \
-        tile(size, &own_layer, &own_part, rows, start, weights, scales, output, step);             \
-        start += (size) * own_layer.input_step;                                                    \
+        tile(size, layer, part, rows, start, weights, scales, output, step);                       \
+        start += (size) * layer->input_step;                                                       \
         output += (size) * step;                                                                   \
     }
     TILES_OF(TILE_PIXELS)

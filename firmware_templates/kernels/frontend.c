@@ -220,3 +220,26 @@ status PUBLIC(push)(state *s, const uint16_t *samples, size_t count) {
     }
     return pending(s);
 }
+
+status PUBLIC(push_packed)(state *s, const uint8_t *bytes, size_t count) {
+    uint16_t samples[32];
+    size_t unpacked = 0;
+    for (size_t i = 0; i < count; i++) {
+        s->packed_bits = s->packed_bits << 8 | bytes[i];
+        s->packed_count += 8;
+        if (s->packed_count >= 12) {
+            s->packed_count -= 12;
+            samples[unpacked++] = (uint16_t)(s->packed_bits >> s->packed_count & ADC_MAX);
+        }
+        if (unpacked == sizeof samples / sizeof *samples || i + 1 == count) {
+            PUBLIC(push)(s, samples, unpacked);
+            unpacked = 0;
+        }
+    }
+    return pending(s);
+}
+
+void PUBLIC(drop_frame)(state *s) {
+    s->partial_count = s->packed_count = s->chirp = 0;
+    s->frame_unhealthy = false;
+}

@@ -26,8 +26,13 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
     out->contrast = latest->contrast;
     out->accepted = 0;
 
-    PUBLIC(score)(memory, out->errors);
     const bool usable = !latest->fault && latest->contrast >= settings->min_contrast;
+    for (int c = 0; c < CLASSES; c++) out->errors[c] = UINT64_MAX;
+    if (!settings->early_exit) {
+        PUBLIC(score)(memory, NULL, out->errors);
+    } else if (usable) {
+        PUBLIC(score)(memory, settings->thresholds, out->errors);
+    }
     for (int c = 0; usable && c < CLASSES; c++) {
         if (out->errors[c] <= settings->thresholds[c]) out->accepted |= UINT32_C(1) << c;
     }

@@ -54,7 +54,7 @@ typedef struct {
     int32_t row_step;   /* input rows from one cycle of phases to the next */
     int32_t input_step; /* bytes from one pixel's run to the next */
     int32_t channels;
-    int8_t zero, low, high; /* the output's zero point and limits */
+    int8_t zero; /* the output's zero point */
     bool needs_portable;    /* its weights or exponents are outside what the vector tile takes */
 } convolution;
 

@@ -6,6 +6,15 @@
 
 _Static_assert(-1 >> 1 == -1 && (int8_t)0x80u == -128, "needs two's complement and signed shifts");
 
+#if defined(__GNUC__)
+/* Four bytes at any alignment. */
+FORCE_INLINE int32_t load_word(const int8_t *from) {
+    int32_t word;
+    __builtin_memcpy(&word, from, 4);
+    return word;
+}
+#endif
+
 /* a * b / 2^31, rounded half up. */
 FORCE_INLINE int32_t scalar_mul_q31(int32_t a, int32_t b) {
     return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
@@ -20,8 +29,8 @@ FORCE_INLINE int32_t scalar_rescale(int32_t sum, int32_t multiplier, int32_t exp
 
 FORCE_INLINE int8_t scalar_output(const convolution *layer, const int32_t *scales, int32_t sum) {
     int32_t value = scalar_rescale(sum, scales[TILE_CHANNELS], scales[2 * TILE_CHANNELS]);
-    if (value < layer->low - layer->zero) value = layer->low - layer->zero;
-    if (value > layer->high - layer->zero) value = layer->high - layer->zero;
+    if (value < INT8_MIN - layer->zero) value = INT8_MIN - layer->zero;
+    if (value > INT8_MAX - layer->zero) value = INT8_MAX - layer->zero;
     return (int8_t)((value + layer->zero) ^ STORED_FLIP);
 }
 

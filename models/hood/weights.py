@@ -39,6 +39,13 @@ def network_of(checkpoint: Checkpoint) -> Hood:
     return network.float().eval()
 
 
+def weight_counts(shape: Architecture) -> dict[str, int]:
+    """By layer. In int8 each weight is a byte."""
+    with torch.device("meta"):
+        parameters = Hood(shape).named_parameters()
+    return {name.removesuffix(".weight"): p.numel() for name, p in parameters if p.ndim > 1}
+
+
 def differences(stored: Description, radar: RadarConfig, window_s: float) -> list[str]:
     """Why these weights do not suit a sensor and a window."""
     found = stored.radar.differences(radar)

@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from radarc.pipeline.export import export
     from radarc.pipeline.load import load
     from radarc.pipeline.run import run
+    from radarc.pipeline.targets import targets
     from radarc.pipeline.train import train
 
 __version__ = "0.1.0"
-__all__ = ["bench", "export", "load", "run", "train"]
+__all__ = ["bench", "export", "load", "run", "targets", "train"]
 
 
 def __getattr__(name: str) -> Any:

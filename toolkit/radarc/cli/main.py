@@ -9,7 +9,6 @@ import typer
 
 import radarc
 from radarc.errors import InputError, RadarcError
-from radarc.target import TARGETS
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,7 +49,7 @@ def _root(
 @app.command()
 def export(
     model: Annotated[str, typer.Argument(help="hood, a checkpoint, or an int8 .tflite file.")],
-    target: Annotated[str, typer.Option(help=f"{', '.join(TARGETS)}.")],
+    target: Annotated[str, typer.Option(help="Such as cortex-a53; see `radarc targets`.")],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="The bundle (build/NAME-TARGET).")
     ] = None,
@@ -60,6 +59,11 @@ def export(
     window: Window = None,
     hop: Annotated[float | None, typer.Option(help="Seconds between decisions (1).")] = None,
     hold: Annotated[float | None, typer.Option(help="Seconds that presence lingers (3).")] = None,
+    flash: Annotated[str | None, typer.Option(help="A budget, such as 1M.")] = None,
+    ram: Annotated[str | None, typer.Option(help="A budget, such as 256K.")] = None,
+    weights_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
+    scratch_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
+    cc: Annotated[str | None, typer.Option(help="A GCC to use, not the bundled clang.")] = None,
     as_json: Json = False,
 ) -> None:
     """Compile a model to a C bundle, and prove it bit for bit."""
@@ -69,6 +73,8 @@ def export(
         print(json.dumps(result.report, indent=2) if as_json else f"\n{result}")
 
     options = _given(name=name, radar=radar, size=size, window=window, hop=hop, hold=hold)
+    options |= _given(flash=flash, ram=ram, cc=cc)
+    options |= _given(weights_section=weights_section, scratch_section=scratch_section)
     try:
         show(radarc.export(model, target, output, **options))
     except ExportError as error:
@@ -123,6 +129,15 @@ def bench(
 
     figures = radarc.bench(model, **_given(targets=target or None))
     print(json.dumps(figures, indent=2) if as_json else bench_summary(figures))
+
+
+@app.command()
+def targets(as_json: Json = False) -> None:
+    """List the targets, and how this machine runs each one's code."""
+    from radarc.report.summary import targets_table
+
+    found = radarc.targets()
+    print(json.dumps(found, indent=2) if as_json else targets_table(found))
 
 
 def main() -> None:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,8 +16,75 @@ from radarc.radar.config import ADC_MAX
 _BATCH = 8  # FFTs side by side: one AVX2 vector, or two NEON vectors
 
 
+@dataclass(frozen=True)
+class _Array:
+    kind: str
+    name: str
+    shape: tuple[int, ...]
+    purpose: str = "front end's buffers"
+
+    @property
+    def nbytes(self) -> int:
+        return np.dtype(self.kind).itemsize * prod(self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.kind}_t {self.name}{''.join(f'[{n}]' for n in self.shape)}"
+
+
+def _largest_fft(spec: dsp.FrontEnd) -> int:
+    return max(spec.range_fft, spec.doppler_fft)
+
+
+def _work_arrays(spec: dsp.FrontEnd) -> list[_Array]:
+    """These share their memory."""
+    return [
+        _Array("int32", "fft", (_largest_fft(spec), 2, _BATCH)),
+        _Array("int32", "filtered", (spec.chirp_groups, 2, spec.range_bins)),
+        _Array("uint16", "logs", (spec.size**2,)),
+    ]
+
+
+def _state_arrays(spec: dsp.FrontEnd) -> list[_Array]:
+    radar, spectrum = spec.radar, (2, spec.range_bins)
+    return [
+        _Array("int32", "means", (2, _BATCH)),
+        _Array(
+            "int32",
+            "spectra",
+            (radar.chirps + radar.chirps % 2, *spectrum),
+            "one frame's range spectra",
+        ),
+        _Array("int32", "stack", (len(spec.micro_window), *spectrum)),
+        _Array("int32", "mean", spectrum),
+        _Array("int32", "background", spectrum),
+        _Array(
+            "int32",
+            "macro_sums",
+            (len(spec.macro_bins), spec.range_bins),
+            "sums of the current hop",
+        ),
+        _Array("int32", "micro_sums", (spec.size, spec.range_bins), "sums of the current hop"),
+        _Array(
+            "uint16",
+            "hops",
+            (2, spec.window_hops, spec.size**2),
+            "sliding sum: two images for each hop",
+        ),
+        _Array("uint16", "partial", (radar.rx * radar.samples,)),
+    ]
+
+
+def state_consumers(spec: dsp.FrontEnd) -> dict[str, int]:
+    """The state's bytes by purpose, less its few counters."""
+    work = max(_work_arrays(spec), key=lambda array: array.nbytes)
+    found: Counter[str] = Counter()
+    for array in (work, _Array("int8", "images", (2, spec.size**2)), *_state_arrays(spec)):
+        found[array.purpose] += array.nbytes
+    return dict(found)
+
+
 def front_end_context(spec: dsp.FrontEnd) -> dict[str, Any]:
-    largest_fft = max(spec.range_fft, spec.doppler_fft)
+    largest_fft = _largest_fft(spec)
     bins = np.arange(1, spec.range_bins + 1)
     constants = {
         "ADC_MAX": ADC_MAX,
@@ -50,4 +120,9 @@ def front_end_context(spec: dsp.FrontEnd) -> dict[str, Any]:
         "micro_places": ("uint16_t", dsp.bit_reversed(spec.size)[spec.micro_bins]),
         "log_correction": ("uint8_t", dsp.LOG_CORRECTION),
     }
-    return {"constants": constants, "tables": tables, "batch": _BATCH, "largest_fft": largest_fft}
+    return {
+        "constants": constants,
+        "tables": tables,
+        "work_arrays": _work_arrays(spec),
+        "state_arrays": _state_arrays(spec),
+    }

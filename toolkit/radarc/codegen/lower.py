@@ -11,6 +11,7 @@ from radarc.codegen.names import distinct_identifiers
 from radarc.codegen.pack import Packed, is_dense, pack
 from radarc.ir.graph import Array, Graph, Node, Shape, Tensor
 from radarc.ops import Conv, Linear, Reshape, Unary
+from radarc.ops.linear import FULL_RANGE
 from radarc.ops.unary import CODES
 from radarc.target import Isa
 
@@ -170,10 +171,12 @@ def _with_followers(graph: Graph, node: Node) -> tuple[Node, ...]:
 
 def _table(nodes: tuple[Node, ...], isa: Isa) -> Array | None:
     activations = [node for node in nodes if isinstance(node.op, Unary)]
-    if not activations:
+    first = nodes[0].op
+    clamp = first.clamp if isinstance(first, Linear) else FULL_RANGE
+    if not activations and clamp == FULL_RANGE:
         return None
     flip = np.int8(-128 if isa.unsigned else 0)
-    codes = np.roll(CODES.astype(np.int8), 128) ^ flip
+    codes = np.clip(np.roll(CODES.astype(np.int8), 128) ^ flip, *clamp)
     for node in activations:
         codes = node.op.run_int8(node, codes)
     return np.asarray(codes ^ flip)

@@ -23,7 +23,7 @@ _RESERVED = frozenset(
 _HEADERS = frozenset(
     """assert features inttypes immintrin limits pipeline stdatomic stdbool stddef stdint stdio
     stdlib numpy weights isa layer rows convolution scalar fft images frontend_tables portable neon
-    x86 avx2 avx512 arm_neon arm_lanes scalar_lanes""".split()
+    x86 avx2 avx512 arm_neon arm_mve arm_dsp helium arm_lanes scalar_lanes board sensor""".split()
 )
 _MAX_LENGTH = 40
 

@@ -9,7 +9,6 @@ import numpy as np
 from radarc.fixedpoint import split_multiplier
 from radarc.ir.graph import Array, Node
 from radarc.ops import Conv, Linear
-from radarc.ops.linear import Pair
 from radarc.target import Isa
 
 _EPILOGUE_STEPS = 64  # what rescaling a channel costs, in multiply-adds
@@ -42,7 +41,6 @@ class Packed:
     input_step: int
     channels: int
     zero: int
-    clamp: Pair
     needs_portable: bool
 
     def rows_read(self, y: int) -> range:
@@ -113,7 +111,6 @@ def pack(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Packed:
         *steps,
         channels=len(matrices[0].weights),
         zero=node.output.q.zero_point,
-        clamp=op.clamp,
         needs_portable=bool(np.any(exponents[mantissas > 0] >= 0))
         or _pairs_overflow(all_weights, isa),
     )

@@ -15,6 +15,8 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from radarc.codegen.frontend import front_end_context
 from radarc.codegen.names import comment
 from radarc.codegen.schedule import Plan
+from radarc.codegen.sections import Sections
+from radarc.codegen.self_test import SelfTest
 from radarc.dsp.head import Head
 from radarc.dsp.spec import FrontEnd
 from radarc.ir.graph import Array
@@ -115,8 +117,19 @@ def render_front_end(name: str, target: Target, spec: FrontEnd) -> Sources:
     return _with_kernels(_render(templates, context), "frontend.c")
 
 
-def render_bundle(name: str, target: Target, plan: Plan, pipeline: Pipeline | None) -> Sources:
-    context = _context(name, target, plan, pipeline)
+def render_bundle(
+    name: str,
+    target: Target,
+    plan: Plan,
+    pipeline: Pipeline | None,
+    self_test: SelfTest,
+    sections: Sections,
+) -> Sources:
+    context = {
+        **_context(name, target, plan, pipeline),
+        "self_test": self_test,
+        "sections": sections,
+    }
     templates = {
         f"include/{name}.h": "api.h",
         **_in_src("isa.h", "network.c", "weights.h", "weights.c"),
@@ -127,12 +140,34 @@ def render_bundle(name: str, target: Target, plan: Plan, pipeline: Pipeline | No
         _render(templates, context), *(("frontend.c", "head.c") if pipeline else ())
     )
     context["sources"] = [path for path in sources if path.endswith(".c")]
+
     around = {
         "CMakeLists.txt": "CMakeLists.txt",
         "README.md": "README.md",
         "example/main.c": "main.c",
+        f"self_test/{name}_self_test.h": "self_test.h",
+        f"self_test/{name}_self_test.c": "self_test.c",
     }
+    if target.board:
+        around["example/Makefile"] = "Makefile"
+        if pipeline:
+            around |= {f"example/{file}": file for file in ("sensor.h", "sensor.c")}
+        constants = sum(values.nbytes for step in plan.steps for values in step.constants.values())
+        in_bulk = not sections.weights and constants > target.board.code[1] // 2
+        board = _board_files(target, sections, in_bulk)
+        sources |= {f"example/{file}": text for file, text in board.items()}
     return {**sources, **_render(around, context), f"{name}.py": _text("harness.py")}
+
+
+def _board_files(target: Target, sections: Sections, constants_in_bulk: bool) -> Sources:
+    context = {"board": target.board, "sections": sections, "constants_in_bulk": constants_in_bulk}
+    copied = {file: _text("boards", file) for file in ("board.h", "startup.c")}
+    return {**copied, **_render({"board.ld": "board.ld"}, context)}
+
+
+def render_monitor(target: Target) -> Sources:
+    """The firmware through which QEMU calls a library."""
+    return {**_board_files(target, Sections(), True), "monitor.c": _text("boards", "monitor.c")}
 
 
 def write_sources(sources: Sources, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radarc.dsp.frontend import Window
-from radarc.dsp.spec import PIXEL_STEP
+from radarc.dsp.spec import IMAGES, PIXEL_STEP
 
 LABELS = ("no_presence", "presence", "sensor_fault")
 
@@ -57,3 +57,13 @@ def error_sums(
         for pairs in classes.values()
     ]
     return np.stack(sums, axis=1)
+
+
+def window_errors(
+    head: Head,
+    predict: Callable[[Mapping[str, NDArray[Any]]], Mapping[str, NDArray[Any]]],
+    windows: Sequence[Window],
+) -> NDArray[Any]:
+    images = np.stack([window.images for window in windows])
+    codes = {name: images[:, index, :, :, None] for index, name in enumerate(IMAGES)}
+    return error_sums(head.classes, {**codes, **predict(codes)})

@@ -12,6 +12,7 @@ from radarc.errors import InputError
 from radarc.formats.tflite_schema import ModelEditor, window_geometry
 from radarc.ir.graph import Graph, Node, Tensor
 from radarc.ops import Conv, LeakyRelu, Linear, Reshape, Sigmoid
+from radarc.ops.linear import FULL_RANGE
 
 
 def _quantization(scales: Any, zero_point: int = 0) -> Any:
@@ -38,7 +39,7 @@ def _zero_taps(node: Node, axis: int, same: bool) -> tuple[int, int] | None:
 
 def _write_linear(editor: ModelEditor, node: Node, source: int, result: int) -> None:
     op, name = node.op, node.output.name
-    assert isinstance(op, Linear) and op.weight_scales is not None and op.clamp == (-128, 127)
+    assert isinstance(op, Linear) and op.weight_scales is not None and op.clamp == FULL_RANGE
     for same in (True, False):
         rows, columns = _zero_taps(node, 0, same), _zero_taps(node, 1, same)
         if rows and columns:

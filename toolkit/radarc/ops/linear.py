@@ -13,6 +13,7 @@ from radarc.fixedpoint import INT32_MAX, rescale, split_multiplier
 from radarc.ir.graph import Array, Node, Op, Shape
 
 Pair = tuple[int, int]
+FULL_RANGE = (-128, 127)
 
 
 def _crop(images: Array, start: Pair, size: Pair) -> Array:
@@ -35,7 +36,7 @@ class Linear(Op):
     padding: Pair = (0, 0)  # at the top and left; `size` settles the other sides
     size: Pair = (1, 1)  # the output's height and width
     weight_scales: Array | None = None  # one for each output channel
-    clamp: Pair = (-128, 127)  # a fused ReLU, in output codes
+    clamp: Pair = FULL_RANGE  # a fused ReLU, in output codes
 
     @abstractmethod
     def _sums(self, images: Array, weights: Array) -> Array: ...

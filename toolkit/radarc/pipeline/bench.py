@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from radarc.errors import GateError
+from radarc.errors import GateError, InputError
 from radarc.ir.graph import Array
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.load import open_manifest
 from radarc.pipeline.source import FamilyOptions, open_source
 from radarc.progress import announce
-from radarc.runtime.build import compile_library, library_name
+from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import first_difference
-from radarc.runtime.machines import target_build
-from radarc.runtime.resources import measure
+from radarc.runtime.machines import target_build, why_not_run
+from radarc.runtime.resources import instruction_counts
 from radarc.runtime.verify_network import verification_inputs
 from radarc.target import find_target
 
@@ -44,20 +44,22 @@ def bench(model: str | Path, targets: Sequence[str] = DEFAULT_TARGETS) -> dict[s
     results: dict[str, dict[str, Any]] = {}
     timed: dict[str, Callable[[], object]] = {}
     for chip in chips:
+        if reason := why_not_run(chip):
+            raise InputError(f"Cannot measure {reason}.")
         announce(f"Building for {chip.name}")
         with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
+            folder, tools = Path(temporary), Toolchain(chip)
             write_bundle(folder, "model", source, chip)
-            compile_library(folder, chip, folder / "lib" / library_name("model", chip))
-            compiled = target_build(folder, chip)
-            if fault := first_difference(expected, compiled.infer(inputs)):
-                raise GateError(f"The {chip.name} code is wrong, so it was not timed: {fault}.")
-            figures = measure(compiled, inputs, None)
+            compile_library(folder, tools, folder / "lib" / library_name("model", chip))
+            compiled = target_build(folder, tools)
+        if fault := first_difference(expected, compiled.infer(inputs)):
+            raise GateError(f"The {chip.name} code is wrong, so it was not measured: {fault}.")
+        counts = instruction_counts(compiled, inputs, None)
         results[chip.name] = {
-            "scratch_bytes": figures["scratch_bytes"],
-            "instructions": figures["instructions"] and figures["instructions"]["infer"],
+            "scratch_bytes": compiled.scratch.nbytes,
+            "instructions": counts and counts["infer"],
         }
-        if not chip.emulated_cpu:
+        if not counts:
             buffers = list(inputs.values()), [np.empty_like(v) for v in expected.values()]
             timed[chip.name] = partial(
                 compiled.machine.call, "model_infer", compiled.scratch, *buffers

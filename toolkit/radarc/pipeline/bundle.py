@@ -13,6 +13,8 @@ from typing import Any
 from radarc import __version__
 from radarc.codegen.render import render_bundle, write_sources
 from radarc.codegen.schedule import Plan, plan_network
+from radarc.codegen.sections import Sections
+from radarc.codegen.self_test import network_self_test, pipeline_self_test
 from radarc.errors import InputError
 from radarc.firmware_templates.harness import FORMAT_VERSION, platform_tag
 from radarc.formats.tflite_reader import read_tflite
@@ -26,10 +28,19 @@ _MANIFEST = "manifest.json"
 _REPORTS = ("report.html", "report.json")
 
 
-def write_bundle(folder: Path, name: str, source: Source, target: Target) -> Plan:
+def write_bundle(
+    folder: Path, name: str, source: Source, target: Target, sections: Sections | None = None
+) -> Plan:
     """All but the library and the report. The C is made from the .tflite that ships beside it."""
     plan = plan_network(simplify(read_tflite(source.tflite)), target.isa)
-    write_sources(render_bundle(name, target, plan, source.pipeline), folder)
+    if source.pipeline and source.pipeline.head:
+        self_test = pipeline_self_test(
+            source.pipeline.front_end, source.graph, source.pipeline.head
+        )
+    else:
+        self_test = network_self_test(source.graph)
+    sources = render_bundle(name, target, plan, source.pipeline, self_test, sections or Sections())
+    write_sources(sources, folder)
     (folder / f"{name}.tflite").write_bytes(source.tflite)
     if source.onnx:
         (folder / f"{name}.onnx").write_bytes(source.onnx)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,23 +10,25 @@ from typing import Any
 import numpy as np
 
 from radarc import __version__
+from radarc.codegen.frontend import state_consumers
 from radarc.codegen.names import bundle_name
 from radarc.codegen.schedule import Plan
+from radarc.codegen.sections import Sections
 from radarc.errors import GateError
-from radarc.firmware_templates.harness import Model
+from radarc.pipeline.budget import Budget, Needs, parse_size
 from radarc.pipeline.bundle import check_destination, publish, write_bundle, write_failure
-from radarc.pipeline.source import Evaluation, FamilyOptions, Source, default_name, open_source
+from radarc.pipeline.source import Evaluation, FamilyOptions, Source, is_plain_network, open_source
 from radarc.progress import announce
 from radarc.report.accuracy import accuracy_gates
 from radarc.report.layers import layer_figures
 from radarc.report.page import FORMAT_VERSION, write_report
 from radarc.report.plots import layer_plots
 from radarc.report.summary import summary
-from radarc.runtime.build import compile_library, library_name
+from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import Check
 from radarc.runtime.interpreters import MICRO, installed_oracles
-from radarc.runtime.machines import running_builds
-from radarc.runtime.resources import measure
+from radarc.runtime.machines import running_builds, why_not_run
+from radarc.runtime.resources import instruction_counts, memory_figures
 from radarc.runtime.verify_network import verification_inputs, verify_network
 from radarc.runtime.verify_pipeline import exercise, verify_pipeline
 from radarc.storage import staging
@@ -75,27 +78,38 @@ def export(
     window: float | None = None,
     hop: float | None = None,
     hold: float | None = None,
+    flash: int | str | None = None,
+    ram: int | str | None = None,
+    weights_section: str | None = None,
+    scratch_section: str | None = None,
+    cc: str | None = None,
 ) -> Export:
     """Compiles `model` ("hood", a checkpoint or an int8 .tflite) and verifies the result.
 
-    `window`, `hop` and `hold` are in seconds. Raises InputError for unusable input, and
-    GateError if a check fails.
+    `window`, `hop` and `hold` are in seconds. `flash` and `ram` are budgets, such as "256K".
+    `cc` is a GCC to use instead of the bundled clang. Raises InputError for input that is
+    unusable or does not fit, and GateError if a check fails.
     """
     chip = find_target(target)
     options = FamilyOptions(size, Path(radar) if radar else None, window, hop, hold)
-    name = bundle_name(name, default_name(model))
+    tools, sections = Toolchain(chip, cc), Sections(weights_section, scratch_section)
+    plain = is_plain_network(model)
+    budget = Budget(parse_size(flash, "--flash"), parse_size(ram, "--ram"))
+    if chip.board and not plain:
+        budget = budget.for_family_on_microcontroller()
+    name = bundle_name(name, Path(model).stem if plain else "hood")
     shown = Path(output or Path("build", f"{name}-{chip.name}"))
     folder = shown.resolve()
     check_destination(
         folder, [Path(path) for path in (model, radar) if path and Path(path).is_file()]
     )
-    source = open_source(model, options)
+    source = open_source(model, options, budget)
     with staging(folder) as draft:
         announce(f"Compiling for {chip.name}")
-        plan = write_bundle(draft, name, source, chip)
+        plan = write_bundle(draft, name, source, chip, sections)
         found = _Findings(list(source.checks))
         try:
-            _examine(found, draft, name, source, plan, chip)
+            _examine(found, draft, name, source, plan, tools, budget)
         except GateError as error:
             found.checks.append(Check("the C builds and runs", False, str(error)))
         report = _report(name, source, plan, chip, found)
@@ -110,11 +124,31 @@ def export(
     return result
 
 
+def _needs(memory: Mapping[str, Any], plan: Plan, source: Source) -> Needs:
+    flash = {s.name: sum(values.nbytes for values in s.constants.values()) for s in plan.steps}
+    flash["code and tables"] = memory["flash_bytes"] - sum(flash.values())
+    spec = source.pipeline.front_end if source.pipeline else None
+    ram = {"network's scratch": memory["scratch_bytes"], **(state_consumers(spec) if spec else {})}
+    ram["stack and counters"] = memory["ram_bytes"] - sum(ram.values())
+    return Needs(flash, ram, spec)
+
+
 def _examine(
-    found: _Findings, folder: Path, name: str, source: Source, plan: Plan, target: Target
+    found: _Findings,
+    folder: Path,
+    name: str,
+    source: Source,
+    plan: Plan,
+    tools: Toolchain,
+    budget: Budget,
 ) -> None:
-    compile_library(folder, target, folder / "lib" / library_name(name, target))
-    builds = running_builds(folder, target)
+    stacks = compile_library(folder, tools, folder / "lib" / library_name(name, tools.target))
+    builds = running_builds(folder, tools)
+    native = list(builds.values())[-1]
+    memory = memory_figures(builds.get(tools, native), tools, stacks)
+    budget.check(_needs(memory, plan, source))
+    if reason := why_not_run(tools.target):
+        found.not_run.append(f"{reason}. The sources were checked as portable C on this machine.")
     announce("Verifying")
     inputs = verification_inputs(source.graph, source.typical_inputs)
     found.checks += verify_network(source.graph, plan, builds, inputs)
@@ -132,10 +166,12 @@ def _examine(
             found.checks += verify_pipeline(spec, source.graph, head, builds, frames, what)
     if not all(check.passed for check in found.checks):
         return
-    found.resources = measure(builds[target], inputs, stream)
+    found.resources = {
+        **memory,
+        "instructions": instruction_counts(builds.get(tools, native), inputs, stream),
+    }
     if source.evaluate:
         announce("Comparing int8 with float")
-        native: Model = list(builds.values())[-1]
         found.evaluation = source.evaluate(native, plan)
         found.checks += accuracy_gates(found.evaluation.accuracy)
 
@@ -158,6 +194,7 @@ def _report(
         "name": name,
         "target": target.name,
         "passed": all(check.passed for check in found.checks),
+        "target_code_ran": why_not_run(target) is None,
         "provenance": source.provenance,
         "pipeline": pipeline,
         "checks": [asdict(check) for check in found.checks],

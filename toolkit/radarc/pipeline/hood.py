@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from radarc import __version__
+from radarc.codegen.frontend import state_consumers
 from radarc.codegen.render import Pipeline
 from radarc.codegen.schedule import Plan
 from radarc.dsp.head import Head, error_sums
@@ -20,7 +21,8 @@ from radarc.ir.graph import Array, Graph, Quantization
 from radarc.models.checkpoint import Checkpoint
 from radarc.models.examples import Examples, simulated_examples
 from radarc.models.hood import design, scenes
-from radarc.models.hood.weights import checkpoint_for, differences, network_of
+from radarc.models.hood.weights import checkpoint_for, differences, network_of, weight_counts
+from radarc.pipeline.budget import Budget, Needs
 from radarc.pipeline.float_model import FloatModel, import_network
 from radarc.pipeline.sensor import read_sensor
 from radarc.pipeline.source import Evaluation, FamilyOptions, Source
@@ -63,8 +65,14 @@ def _thresholds(errors: Array, labels: Array) -> tuple[int, ...]:
     )
 
 
+def _least_needs(size: str, spec: FrontEnd) -> Needs:
+    shape = design.find_size(size)
+    spec = replace(spec, size=shape.image_size)
+    return Needs(weight_counts(shape), state_consumers(spec), spec, at_least=True)
+
+
 def _resolve(
-    path: Path | None, options: FamilyOptions
+    path: Path | None, options: FamilyOptions, budget: Budget
 ) -> tuple[Checkpoint, FrontEnd, Recording | None]:
     given = Checkpoint.load(path) if path else None
     stored = given.description if given else None
@@ -82,14 +90,16 @@ def _resolve(
                 f"{path} was trained for other settings ({'; '.join(reasons)}). "
                 "Leave those options out, or make a checkpoint for them with `radarc train`."
             )
+    smaller = _least_needs("compact", spec) if size != "compact" and not given else None
+    budget.check(replace(_least_needs(size, spec), smaller=smaller))
     return given or checkpoint_for(size, radar, window_s), spec, recording
 
 
-def hood_source(path: Path | None, options: FamilyOptions) -> Source:
+def hood_source(path: Path | None, options: FamilyOptions, budget: Budget) -> Source:
     hold_s = design.HOLD_S if options.hold is None else options.hold
     if not 0 <= hold_s <= _MAX_HOLD_S:
         raise InputError(f"--hold must be between 0 and {_MAX_HOLD_S} seconds, not {hold_s:g}.")
-    checkpoint, spec, recording = _resolve(path, options)
+    checkpoint, spec, recording = _resolve(path, options, budget)
     network = network_of(checkpoint)
 
     step_s = max(spec.hop_s, 1.0)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from radarc.errors import InputError
-from radarc.firmware_templates.harness import Model, read_manifest
-from radarc.runtime.machines import host_machine
+from radarc.firmware_templates.harness import Model, Native, read_manifest
+from radarc.runtime.build import native_library
 
 
 def open_manifest(bundle: Path) -> dict[str, Any]:
@@ -20,4 +20,4 @@ def open_manifest(bundle: Path) -> dict[str, Any]:
 def load(bundle: str | Path) -> Model:
     """The bundle's C, built for this machine on first use, behind the harness's interface."""
     open_manifest(Path(bundle))
-    return Model(bundle, host_machine(Path(bundle)))
+    return Model(bundle, Native(native_library(Path(bundle))))

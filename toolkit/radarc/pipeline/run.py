@@ -14,6 +14,7 @@ from radarc.pipeline.load import load, open_manifest
 from radarc.pipeline.manifest import read_pipeline
 from radarc.progress import announce
 from radarc.radar.infineon import Recording, read_recording
+from radarc.runtime.build import Toolchain
 from radarc.target import find_target
 
 
@@ -51,12 +52,15 @@ def run(bundle: str | Path, source: str | Path, *, verify: bool = False) -> Iter
 def _verify(folder: Path, spec: FrontEnd, head: Head, recording: Recording) -> None:
     # Imported here so that a plain run starts quickly.
     from radarc.formats.tflite_reader import read_tflite
-    from radarc.runtime.machines import running_builds
+    from radarc.runtime.machines import running_builds, why_not_run
     from radarc.runtime.verify_pipeline import verify_pipeline
 
     manifest = open_manifest(folder)
     graph = read_tflite((folder / f"{manifest['name']}.tflite").read_bytes())
-    builds = running_builds(folder, find_target(manifest["target"]))
+    target = find_target(manifest["target"])
+    if reason := why_not_run(target):
+        announce(f"Not run: {reason}")
+    builds = running_builds(folder, Toolchain(target))
     for _ in recording.blocks():
         pass  # Bad samples are an input error, not a difference.
     for check in verify_pipeline(spec, graph, head, builds, recording.frames, "the recording"):

@@ -13,6 +13,7 @@ from radarc.firmware_templates.harness import Model
 from radarc.formats.tflite_reader import read_tflite
 from radarc.formats.tflite_schema import IDENTIFIER
 from radarc.ir.graph import Array, Graph
+from radarc.pipeline.budget import Budget
 from radarc.radar.infineon import Recording
 from radarc.runtime.checks import Check
 
@@ -70,24 +71,27 @@ def _is_tflite(path: Path) -> bool:
         return file.read(8)[4:] == IDENTIFIER
 
 
-def default_name(model: str | Path) -> str:
-    return Path(model).stem if not _is_family(model) and _is_tflite(Path(model)) else "hood"
+def is_plain_network(model: str | Path) -> bool:
+    return not _is_family(model) and _is_tflite(Path(model))
 
 
-def open_source(model: str | Path, options: FamilyOptions) -> Source:
-    """`model` is a family's name, a checkpoint or a TFLite file, whatever its suffix."""
+def open_source(model: str | Path, options: FamilyOptions, budget: Budget | None = None) -> Source:
+    """`model` is a family's name, a checkpoint or a TFLite file, whatever its suffix.
+
+    A family that cannot fit the budget is refused before anything is simulated or trained.
+    """
     if _is_family(model):
-        return _hood(None, options)
+        return _hood(None, options, budget)
     path = Path(model)
     if not _is_tflite(path):
-        return _hood(path, options)
+        return _hood(path, options, budget)
     if given := [f"--{name}" for name, value in vars(options).items() if value is not None]:
         raise InputError(f"A TFLite file is compiled as it is. Leave out {', '.join(given)}.")
     data = path.read_bytes()
     return Source(f"as they are in {path.name}", data, read_tflite(data))
 
 
-def _hood(checkpoint: Path | None, options: FamilyOptions) -> Source:
+def _hood(checkpoint: Path | None, options: FamilyOptions, budget: Budget | None) -> Source:
     from radarc.pipeline.hood import hood_source  # Only this path needs PyTorch.
 
-    return hood_source(checkpoint, options)
+    return hood_source(checkpoint, options, budget or Budget())

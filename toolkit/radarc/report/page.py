@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from radarc.report.summary import resource_rows, size_text
+from radarc.report.summary import resource_rows, size_text, verdict
 
 FORMAT_VERSION = 1
 
@@ -22,5 +22,7 @@ def write_report(folder: Path, report: Mapping[str, Any], pictures: Mapping[str,
     template = environment.from_string(
         files(__package__).joinpath("report.html.j2").read_text("utf-8")
     )
-    page = template.render(**report, pictures=pictures, resource_rows=resource_rows(report))
+    page = template.render(
+        **report, pictures=pictures, verdict=verdict(report), resource_rows=resource_rows(report)
+    )
     (folder / "report.html").write_text(page, encoding="utf-8")

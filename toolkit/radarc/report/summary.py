@@ -25,7 +25,7 @@ def resource_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
         for part in ("state", "scratch", "stack")
         if figures[f"{part}_bytes"]
     ]
-    unmeasured = "; stack not measured" if figures["stack_bytes"] is None else ""
+    unmeasured = "; stack not counted" if figures["stack_bytes"] is None else ""
     rows = [
         ("Flash", size_text(figures["flash_bytes"])),
         ("RAM", f"{size_text(figures['ram_bytes'])} ({', '.join(parts)}{unmeasured})"),
@@ -55,6 +55,12 @@ def _accuracy_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [*rows, ("Presence", ", ".join(shares))]
 
 
+def verdict(report: Mapping[str, Any]) -> str:
+    if not report["passed"]:
+        return "FAILED"
+    return "verified" if report["target_code_ran"] else "built, but its own code was NOT run"
+
+
 def summary(report: Mapping[str, Any]) -> str:
     rows = [("Weights", report["provenance"])]
     if pipeline := report["pipeline"]:
@@ -64,7 +70,7 @@ def summary(report: Mapping[str, Any]) -> str:
         rows += _accuracy_rows(report["accuracy"])
     width = max(len(check["name"]) for check in report["checks"])
     lines = [
-        f"{report['name']} for {report['target']}: {'verified' if report['passed'] else 'FAILED'}",
+        f"{report['name']} for {report['target']}: {verdict(report)}",
         "",
         *(f"  {name:<13}{text}" for name, text in [*rows, *resource_rows(report)]),
         "",
@@ -94,3 +100,13 @@ def bench_summary(figures: Mapping[str, Any]) -> str:
         scratch = f"; scratch {size_text(own['scratch_bytes'])}" if "scratch_bytes" in own else ""
         lines.append(f"  {name:<18}{text}{scratch}")
     return "\n".join(lines)
+
+
+def targets_table(targets: list[dict[str, Any]]) -> str:
+    rows = [("Target", "For", "Kernels", "Checked on")]
+    for target in targets:
+        runner = target["runs_on"] + ("" if target["can_run"] else " (not installed)")
+        rows.append((target["name"], target["description"], target["kernels"], runner))
+    return "\n".join(
+        f"{name:<18}{use:<36}{kernels:<18}{runner}" for name, use, kernels, runner in rows
+    )

@@ -1,51 +1,99 @@
-"""Compiles a bundle's sources with the clang that pip installs."""
+"""Compiles and links C, with the clang that pip installs or with the user's GCC."""
 
 from __future__ import annotations
 
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from radarc.codegen.render import Sources, write_sources
-from radarc.errors import GateError
+from radarc.errors import GateError, InputError
+from radarc.runtime.stack import worst_stacks
 from radarc.storage import cached, digest
 from radarc.target import HOST, Target
 
-ZIG = (sys.executable, "-m", "ziglang")
+_ZIG = (sys.executable, "-m", "ziglang")
 # Without builtins the library calls nothing outside itself, so an emulator runs all of it.
 _FLAGS = ("-std=c11", "-O2", "-g0", "-Wall", "-Wextra", "-fno-builtin", "-fno-stack-protector")
 _SUFFIXES = {"win32": ".dll", "darwin": ".dylib"}
 
 
-def library_name(name: str, target: Target) -> str:
-    return f"lib{name}{'.so' if target.triple else _SUFFIXES.get(sys.platform, '.so')}"
+@dataclass(frozen=True)
+class Toolchain:
+    target: Target
+    gcc: str | None = None  # a GCC for the target; None is the bundled clang
+    flags: tuple[str, ...] = ()  # after ours, so they win
+
+    def __post_init__(self) -> None:
+        if self.gcc and not shutil.which(self.gcc):
+            raise InputError(
+                f"The compiler {self.gcc} was not found. Install it, or leave out --cc."
+            )
+
+    def run(self, arguments: Sequence[str | Path], folder: Path) -> None:
+        target = self.target
+        if self.gcc:
+            command = [
+                str(Path(shutil.which(self.gcc) or "").absolute()),
+                *target.gcc_flags.split(),
+            ]
+            if target.triple and "-c" not in arguments:
+                arguments = ["-nostdlib", *arguments, "-lgcc"]
+        else:
+            triple = ["-target", target.triple] if target.triple else []
+            command = [*_ZIG, "cc", *triple, f"-mcpu={target.cpu}", "-fno-sanitize=all"]
+        own = ["-ffreestanding", "-fomit-frame-pointer"] if target.board else ["-fPIC"]
+        if target.board and target.board.qemu.endswith("arm"):
+            own += ["-fshort-enums", "-fno-unwind-tables"]  # as arm-none-eabi-gcc has them
+        _run([*command, *_FLAGS, *own, *self.flags, *arguments], folder, target)
 
 
-def compile_library(folder: Path, target: Target, output: Path, flags: Sequence[str] = ()) -> None:
-    """Builds `folder`'s src/ as a shared library for the target."""
-    output.parent.mkdir(parents=True, exist_ok=True)
-    machine = [*(["-target", target.triple] if target.triple else []), f"-mcpu={target.cpu}"]
-    units = sorted(f"src/{path.name}" for path in (folder / "src").glob("*.c"))
-    command = [*ZIG, "cc", *machine, *_FLAGS, *flags, "-shared", "-fPIC", "-Iinclude", *units]
-    done = subprocess.run(
-        [*command, "-o", str(output.absolute())], cwd=folder, capture_output=True, text=True
-    )
+def _run(command: Sequence[str | Path], folder: Path, target: Target) -> None:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise GateError(f"The C did not build for {target.name}:\n{done.stderr[:4000]}")
 
 
-def _native_name(*contents: object) -> str:
-    # The host's name is in the key because a cache may be shared between different processors.
-    return f"libraries/{library_name(digest(platform.node(), _FLAGS, *contents), HOST)}"
+def library_name(name: str, target: Target) -> str:
+    native = _SUFFIXES.get(sys.platform, ".so")
+    return f"lib{name}{'.a' if target.board else '.so' if target.triple else native}"
+
+
+def compile_library(folder: Path, tools: Toolchain, output: Path) -> dict[str, int]:
+    """Builds `folder`'s src/. Returns each public function's worst stack, where that is known."""
+    output, target = output.absolute(), tools.target
+    output.parent.mkdir(parents=True, exist_ok=True)
+    flags = ["-ffunction-sections", "-fdata-sections"] if target.triple else []
+    knows_stack = target.triple and not tools.gcc
+    flags += ["-fstack-size-section"] if knows_stack else []
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as pool:
+
+        def compile_unit(unit: Path) -> Path:
+            built = Path(temporary, f"{unit.stem}.o")
+            tools.run([*flags, "-Iinclude", "-c", f"src/{unit.name}", "-o", built], folder)
+            return built
+
+        objects = list(pool.map(compile_unit, sorted((folder / "src").glob("*.c"))))
+        output.unlink(missing_ok=True)
+        if target.board:
+            _run([*_ZIG, "ar", "rcsD", output, *objects], folder, target)
+        else:
+            tools.run(["-shared", *objects, "-o", output], folder)
+        return worst_stacks(objects) if knows_stack else {}
 
 
 def native_library(folder: Path) -> Path:
     """A build of the sources in `folder` for this machine, cached by their contents."""
     paths = sorted([*(folder / "include").glob("*.h"), *(folder / "src").glob("*.[ch]")])
-    return cached(_native_name(*paths), lambda output: compile_library(folder, HOST, output))
+    # The host's name is in the key because a cache may be shared between different processors.
+    name = library_name(digest(platform.node(), _FLAGS, *paths), HOST)
+    return cached(f"libraries/{name}", lambda path: compile_library(folder, Toolchain(HOST), path))
 
 
 def native_library_of(sources: Sources) -> Path:

@@ -1,96 +1,122 @@
-"""Runs a target's library under Unicorn, behind the harness's `Machine` interface."""
+"""Runs a target's code under Unicorn."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
-import numpy as np
 import unicorn
-from unicorn import arm64_const
+from unicorn import arm64_const as a64
+from unicorn import arm_const as a32
+from unicorn import riscv_const as rv
 
 from radarc.errors import GateError
-from radarc.ir.graph import Array
-from radarc.runtime.elf import read_image
-from radarc.target import Target
+from radarc.runtime.elf import Image
+from radarc.runtime.foreign import ARGUMENTS, ForeignMachine
 
-_STACK_TOP, _STACK_BYTES = 0x6000_0000, 1 << 16
-_ARGUMENTS, _ARGUMENT_BYTES = 0x7000_0000, 1 << 30
-_RETURN = _STACK_TOP - _STACK_BYTES  # mapped, and never executed
+_PAGE = 4096
+_STACK_BYTES = 1 << 18
+_STACK = ARGUMENTS - _STACK_BYTES  # Calls return to its lowest address, which is never executed.
+_ARGUMENT_BYTES = 1 << 29
 _PAINT = b"\xa5"
 
 
-@dataclass
-class Count:
-    instructions: int = 0
+@dataclass(frozen=True)
+class _Architecture:
+    constants: Any
+    arch: int
+    mode: int
+    first_argument: int
+    stack_pointer: int
+    return_address: int
 
 
-class Emulator:
-    """Arrays are copied in before each call and back after it."""
+_ARCHITECTURES = {
+    "ARM64": _Architecture(
+        a64, unicorn.UC_ARCH_ARM64, 0, a64.UC_ARM64_REG_X0, a64.UC_ARM64_REG_SP, a64.UC_ARM64_REG_LR
+    ),
+    "ARM": _Architecture(
+        a32, unicorn.UC_ARCH_ARM, 0, a32.UC_ARM_REG_R0, a32.UC_ARM_REG_SP, a32.UC_ARM_REG_LR
+    ),
+    "RISCV32": _Architecture(
+        rv,
+        unicorn.UC_ARCH_RISCV,
+        unicorn.UC_MODE_RISCV32,
+        rv.UC_RISCV_REG_A0,
+        rv.UC_RISCV_REG_SP,
+        rv.UC_RISCV_REG_RA,
+    ),
+}
 
-    def __init__(self, library: Path, target: Target) -> None:
-        self.image = read_image(library)
-        self._engine = engine = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
-        engine.ctl_set_cpu_model(getattr(arm64_const, f"UC_CPU_{target.emulated_cpu}"))
-        # The code is read-only, so a store to any global stops the emulator.
-        readable = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
-        engine.mem_map(0, -(-len(self.image.memory) // 4096) * 4096, readable)
-        engine.mem_write(0, self.image.memory)
-        engine.mem_map(_RETURN, _STACK_BYTES)
-        engine.mem_write(_RETURN, _PAINT * _STACK_BYTES)
-        engine.mem_map(_ARGUMENTS, _ARGUMENT_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
 
-    def read(self, symbol: str, size: int) -> bytes:
-        return bytes(self._engine.mem_read(self.image.symbols[symbol], size))
-
-    def call(self, symbol: str, *arguments: Array | list[Array] | int) -> int:
-        engine, free = self._engine, _ARGUMENTS
-        placed: list[tuple[int, Array]] = []
-
-        def place(argument: Array | list[Array] | int) -> int:
-            nonlocal free
-            if isinstance(argument, int):
-                return argument
-            if isinstance(argument, list):
-                argument = np.array(list(map(place, argument)), f"<u{self.image.pointer_bytes}")
-            address, free = free, free + -(-argument.nbytes // 16) * 16
-            engine.mem_write(address, argument.tobytes())
-            placed.append((address, argument))
-            return address
-
-        for index, argument in enumerate(arguments):
-            engine.reg_write(arm64_const.UC_ARM64_REG_X0 + index, place(argument))
-        engine.reg_write(arm64_const.UC_ARM64_REG_SP, _STACK_TOP)
-        engine.reg_write(arm64_const.UC_ARM64_REG_LR, _RETURN)
-        try:
-            engine.emu_start(self.image.symbols[symbol], _RETURN)
-        except unicorn.UcError as error:
-            raise GateError(f"{symbol} crashed under emulation: {error}.") from None
-        for address, array in placed:
-            if array.flags.writeable and array.size:
-                array[...] = np.frombuffer(
-                    engine.mem_read(address, array.nbytes), array.dtype
-                ).reshape(array.shape)
-        return int(engine.reg_read(arm64_const.UC_ARM64_REG_W0))
+class Emulator(ForeignMachine):
+    def __init__(self, image: Image, cpu: str) -> None:
+        super().__init__(image)
+        self._family = cpu.split("_")[0]
+        self._architecture = own = _ARCHITECTURES[self._family]
+        self._engine = engine = unicorn.Uc(own.arch, own.mode)
+        engine.ctl_set_cpu_model(getattr(own.constants, f"UC_CPU_{cpu}"))
+        if cpu == "ARM_MAX":
+            engine.reg_write(a32.UC_ARM_REG_C1_C0_2, 0xF << 20)  # NEON is off after a reset.
+            engine.reg_write(a32.UC_ARM_REG_FPEXC, 1 << 30)
+        start = min(address for address, _ in image.segments) // _PAGE * _PAGE
+        end = max(address + len(data) for address, data in image.segments)
+        # The image is read-only, so a store to any global stops the emulator.
+        engine.mem_map(
+            start, -((start - end) // _PAGE) * _PAGE, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
+        )
+        for address, data in image.segments:
+            engine.mem_write(address, bytes(data))
+        engine.mem_map(_STACK, _STACK_BYTES)
+        engine.mem_write(_STACK, _PAINT * _STACK_BYTES)
+        engine.mem_map(ARGUMENTS, _ARGUMENT_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
 
     def deepest_stack(self) -> int:
-        """The most that any call so far has used."""
-        return len(self._engine.mem_read(_RETURN, _STACK_BYTES).lstrip(_PAINT))
+        return len(self._engine.mem_read(_STACK, _STACK_BYTES).lstrip(_PAINT))
 
-    @contextmanager
-    def counting(self) -> Iterator[Count]:
-        """Counts the instructions of the calls made inside. They run several times slower."""
-        count = Count()
+    def _execute(self, symbol: str, registers: list[int], memory: bytes) -> tuple[int, bytes]:
+        engine, own, entry = self._engine, self._architecture, self.image.symbols[symbol]
+        engine.mem_write(ARGUMENTS, memory)
+        for index, value in enumerate(registers):
+            engine.reg_write(own.first_argument + index, value)
+        engine.reg_write(own.stack_pointer, ARGUMENTS)
+        thumb = entry & 1
+        engine.reg_write(own.return_address, _STACK | thumb)
+        try:
+            if self._instructions is None:
+                engine.emu_start(entry, _STACK)
+            else:
+                blocks = self._trace(entry)
+                lengths = (self._length(*block, thumb) * times for block, times in blocks.items())
+                self._instructions += sum(lengths)
+        except unicorn.UcError as error:
+            raise GateError(f"{symbol} crashed under emulation: {error}.") from None
+        result = engine.reg_read(own.first_argument) & 0xFFFF_FFFF
+        return result, engine.mem_read(ARGUMENTS, len(memory))
 
-        def on_block(engine: unicorn.Uc, address: int, size: int, _: object) -> None:
-            count.instructions += size // 4
+    def _trace(self, entry: int) -> Counter[tuple[int, int]]:
+        """How often each block of code runs, by its address and size."""
+        blocks: Counter[tuple[int, int]] = Counter()
+
+        def on_block(engine: object, address: int, size: int, data: object) -> None:
+            blocks[address, size] += 1
 
         hook = self._engine.hook_add(unicorn.UC_HOOK_BLOCK, on_block)
         self._engine.ctl_flush_tb()  # Code that is already translated would miss the hook.
         try:
-            yield count
+            self._engine.emu_start(entry, _STACK)
         finally:
             self._engine.hook_del(hook)
             self._engine.ctl_flush_tb()
+        return blocks
+
+    def _length(self, address: int, size: int, thumb: int) -> int:
+        """A block's instructions. Thumb and RISC-V mix two lengths, told by the first 16 bits."""
+        if not thumb and self._family != "RISCV32":
+            return size // 4
+        halves, count, at = self.image.at(address, size).cast("H"), 0, 0
+        while at < len(halves):
+            wide = halves[at] >= 0xE800 if thumb else halves[at] & 3 == 3
+            count, at = count + 1, at + 1 + wide
+        return count

@@ -7,37 +7,47 @@ import tempfile
 from pathlib import Path
 
 from radarc.firmware_templates.harness import Machine, Model, Native, read_manifest
-from radarc.runtime.build import native_library
+from radarc.runtime.build import Toolchain, native_library
+from radarc.runtime.emulator import Emulator
+from radarc.runtime.link import linked_image, monitor_image
+from radarc.runtime.qemu import Qemu
 from radarc.target import HOST, Target
 
 
-def target_machine(library: Path, target: Target) -> Machine:
-    """The very code that was built for the target."""
-    if target.emulated_cpu:
-        from radarc.runtime.emulator import Emulator  # A plain run need not load Unicorn.
+def why_not_run(target: Target) -> str | None:
+    """What stops this machine from running the target's own code, and the remedy."""
+    if target.unicorn_cpu or not target.board or shutil.which(target.board.qemu):
+        return None
+    return (
+        f"the {target.isa.name} code in lib/, which needs {target.board.qemu} 7.2 or later "
+        f"(apt install {target.board.qemu}, or brew install qemu)"
+    )
 
-        return Emulator(library, target)
+
+def target_machine(library: Path, name: str, tools: Toolchain) -> Machine:
+    """The very code that was built for the target."""
+    target = tools.target
+    if target.unicorn_cpu:
+        return Emulator(linked_image(library, name, tools), target.unicorn_cpu)
+    if target.board:
+        return Qemu(monitor_image(library, name, tools), target.board)
     # A private copy, because the loader never reads a path again once it holds it.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         return Native(Path(shutil.copy(library, folder)))
 
 
-def host_machine(bundle: Path) -> Machine:
-    """The bundle's sources, built for this machine."""
-    return Native(native_library(bundle))
+def target_build(bundle: Path, tools: Toolchain) -> Model:
+    manifest = read_manifest(bundle)
+    return Model(bundle, target_machine(bundle / manifest["library"], manifest["name"], tools))
 
 
-def target_build(bundle: Path, target: Target) -> Model:
-    return Model(bundle, target_machine(bundle / read_manifest(bundle)["library"], target))
-
-
-def running_builds(bundle: Path, target: Target) -> dict[Target, Model]:
-    """The target's own library, then a native build where that is another one."""
-    builds = {target: target_build(bundle, target)}
-    if target.emulated_cpu:
-        builds[HOST] = Model(bundle, host_machine(bundle))
+def running_builds(bundle: Path, tools: Toolchain) -> dict[Toolchain, Model]:
+    """The target's own library if it can be run, then a native build where that is another one."""
+    builds = {} if why_not_run(tools.target) else {tools: target_build(bundle, tools)}
+    if tools.target.triple:
+        builds[Toolchain(HOST)] = Model(bundle, Native(native_library(bundle)))
     return builds
 
 
-def describe(target: Target) -> str:
-    return f"{target.name} C{' (emulated)' if target.emulated_cpu else ''}"
+def describe(tools: Toolchain) -> str:
+    return f"{tools.target.name} C{' (emulated)' if tools.target.triple else ''}"

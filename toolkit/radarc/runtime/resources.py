@@ -2,48 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from radarc.dsp.spec import FrontEnd
 from radarc.firmware_templates.harness import Model
 from radarc.ir.graph import Array
-from radarc.runtime.emulator import Emulator
+from radarc.runtime.build import Toolchain
 from radarc.runtime.features import in_sensor_order
+from radarc.runtime.foreign import ForeignMachine
+from radarc.runtime.link import linked_image
 from radarc.runtime.verify_pipeline import Frames
 
-
-def count_instructions(machine: Emulator, work: Callable[[], object]) -> int:
-    with machine.counting() as count:
-        work()
-    return count.instructions
+# A Cortex-M stacks 8 registers for an interrupt, 18 more with its FPU, and may align by a word.
+_INTERRUPT_BYTES = 108
 
 
-def measure(
-    model: Model, inputs: Mapping[str, Array], stream: tuple[FrontEnd, Frames] | None
-) -> dict[str, Any]:
-    """Stack and instructions are known only for code that runs under emulation."""
-    machine = model.machine
-    figures: dict[str, Any] = {
-        "flash_bytes": (model.folder / model.manifest["library"]).stat().st_size,
+def memory_figures(model: Model, tools: Toolchain, stacks: Mapping[str, int]) -> dict[str, Any]:
+    """`stacks` is each function's worst case; the figure lets push interrupt the deepest."""
+    manifest = model.manifest
+    library = model.folder / manifest["library"]
+    flash = library.stat().st_size
+    if tools.target.triple:
+        flash = linked_image(library, manifest["name"], tools).flash_bytes
+    stack = max(stacks.values(), default=None)
+    if stack and manifest["pipeline"]:
+        stack = max(stacks[model.symbol(function)] for function in ("infer", "decide"))
+        stack += stacks[model.symbol("push_packed")] + _INTERRUPT_BYTES * bool(tools.target.board)
+    ram = {
+        "state_bytes": model.allocate("state").nbytes if manifest["pipeline"] else 0,
         "scratch_bytes": model.scratch.nbytes,
-        "state_bytes": model.allocate("state").nbytes if stream else 0,
-        "stack_bytes": None,
-        "instructions": None,
+        "stack_bytes": stack,
     }
-    if isinstance(machine, Emulator):
-        one = {name: values[-1:] for name, values in inputs.items()}
-        counts = {"infer": count_instructions(machine, lambda: model.infer(one))}
-        if stream:
-            spec, frames = stream
-            live = model.stream()
-            live.push(in_sensor_order(frames[: spec.window_frames]))
-            hop = in_sensor_order(frames[spec.window_frames :][: spec.hop_frames])
-            counts["push_per_hop"] = count_instructions(machine, lambda: live.push(hop))
-            counts["decide"] = count_instructions(machine, live.decide)
-            counts["per_second"] = round((counts["push_per_hop"] + counts["decide"]) / spec.hop_s)
-        figures["instructions"] = counts
-        figures["flash_bytes"] = machine.image.code_bytes + machine.image.constant_bytes
-        figures["stack_bytes"] = machine.deepest_stack()
-    parts = (figures[f"{part}_bytes"] or 0 for part in ("scratch", "state", "stack"))
-    return {**figures, "ram_bytes": sum(parts)}
+    return {"flash_bytes": flash, "ram_bytes": sum(part or 0 for part in ram.values()), **ram}
+
+
+def instruction_counts(
+    model: Model, inputs: Mapping[str, Array], stream: tuple[FrontEnd, Frames] | None
+) -> dict[str, int] | None:
+    """Known only for code that runs under emulation."""
+    machine = model.machine
+    if not isinstance(machine, ForeignMachine):
+        return None
+    one = {name: values[-1:] for name, values in inputs.items()}
+    counts = {"infer": machine.count_instructions(lambda: model.infer(one))}
+    if stream:
+        spec, frames = stream
+        live = model.stream()
+        live.push(in_sensor_order(frames[: spec.window_frames]))
+        hop = in_sensor_order(frames[spec.window_frames :][: spec.hop_frames])
+        counts["push_per_hop"] = machine.count_instructions(lambda: live.push(hop))
+        counts["decide"] = machine.count_instructions(live.decide)
+        counts["per_second"] = round((counts["push_per_hop"] + counts["decide"]) / spec.hop_s)
+    return counts

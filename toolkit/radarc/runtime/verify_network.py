@@ -5,19 +5,19 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from radarc.codegen.schedule import Plan
-from radarc.firmware_templates.harness import Machine, Model
+from radarc.firmware_templates.harness import Model
 from radarc.ir.graph import Array, Graph
-from radarc.runtime.build import compile_library, library_name
+from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import Check, attempt, first_difference
 from radarc.runtime.interpreters import installed_oracles, interpret_apart
 from radarc.runtime.machines import describe, target_machine
-from radarc.target import Target
 
 _CHECKED_MACS = 5e8
 _POISON = 0xA5A5_A5A5_A5A5_A5A5
@@ -46,7 +46,7 @@ def verification_inputs(graph: Graph, typical: Mapping[str, Array] | None) -> di
 
 
 def verify_network(
-    graph: Graph, plan: Plan, builds: Mapping[Target, Model], inputs: Mapping[str, Array]
+    graph: Graph, plan: Plan, builds: Mapping[Toolchain, Model], inputs: Mapping[str, Array]
 ) -> list[Check]:
     expected = graph.run(inputs)
     count = len(next(iter(inputs.values())))
@@ -58,10 +58,10 @@ def verify_network(
         missing = [tensor.name for tensor in graph.outputs if tensor.name not in found]
         return f"it has no output {missing[0]!r}" if missing else first_difference(expected, found)
 
-    def code_fault(target: Target, model: Model) -> str | None:
+    def code_fault(tools: Toolchain, model: Model) -> str | None:
         model.scratch[:] = _POISON
         if wrong_output := first_difference(expected, model.infer(inputs)):
-            return _first_wrong_layer(plan, target, model, expected) or wrong_output
+            return _first_wrong_layer(plan, tools, model, expected) or wrong_output
         return _wrong_constant(plan, model)
 
     success = f"every bit, {count} inputs"
@@ -74,9 +74,9 @@ def verify_network(
         ]
         compiled = [
             attempt(
-                f"integer graph = {describe(target)}", success, partial(code_fault, target, model)
+                f"integer graph = {describe(tools)}", success, partial(code_fault, tools, model)
             )
-            for target, model in builds.items()
+            for tools, model in builds.items()
         ]
         return [*(future.result() for future in oracles), *compiled]
 
@@ -94,13 +94,15 @@ def _wrong_constant(plan: Plan, model: Model) -> str | None:
 
 
 def _first_wrong_layer(
-    plan: Plan, target: Target, model: Model, expected: Mapping[str, Array]
+    plan: Plan, tools: Toolchain, model: Model, expected: Mapping[str, Array]
 ) -> str | None:
     """Builds the same sources again so that they keep every layer's output, and compares those."""
     with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, library_name("traced", target))
-        compile_library(model.folder, target, library, ["-DTRACE_LAYERS"])
-        machine: Machine = target_machine(library, target)
+        library = Path(folder, library_name("traced", tools.target))
+        compile_library(
+            model.folder, replace(tools, flags=(*tools.flags, "-DTRACE_LAYERS")), library
+        )
+        machine = target_machine(library, model.manifest["name"], tools)
     steps = [step for step in plan.steps if step.output.tensor.name in expected]
     wrong = dict.fromkeys(steps, 0)
     for sample in range(len(expected[plan.inputs[0].tensor.name])):

@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from radarc.dsp.frontend import Window, windows
-from radarc.dsp.head import Head, error_sums
-from radarc.dsp.spec import IMAGES, FrontEnd
+from radarc.dsp.head import Head, window_errors
+from radarc.dsp.spec import FrontEnd
 from radarc.firmware_templates.harness import Decision, Model
 from radarc.ir.graph import Graph
 from radarc.radar.config import ADC_MAX
 from radarc.radar.simulator import Scene, simulate
+from radarc.runtime.build import Toolchain
 from radarc.runtime.checks import Check, attempt
 from radarc.runtime.features import in_sensor_order, window_in
 from radarc.runtime.machines import describe
-from radarc.target import Target
 
 Frames = NDArray[np.uint16]
 
@@ -36,10 +37,7 @@ def reference_decisions(spec: FrontEnd, graph: Graph, head: Head, frames: Frames
     found = list(windows(spec, frames))
     if not found:
         return []
-    codes = {
-        name: np.stack([w.images[i, :, :, None] for w in found]) for i, name in enumerate(IMAGES)
-    }
-    errors = error_sums(head.classes, codes | graph.predict(codes))
+    errors = window_errors(head, graph.predict, found)
     return list(map(Expected, found, errors.tolist(), head.labels(found, errors)))
 
 
@@ -55,10 +53,11 @@ def exercise(spec: FrontEnd) -> Frames:
 def compiled_decisions(
     model: Model, spec: FrontEnd, frames: Frames
 ) -> Iterator[tuple[Window, Decision]]:
-    """Each hop is pushed in a few pieces of seeded random length."""
+    """The samples for each decision are pushed in a few pieces of seeded random length."""
     stream, rng = model.stream(), np.random.default_rng(0)
-    for start in range(0, len(frames), spec.hop_frames):
-        samples = in_sensor_order(frames[start : start + spec.hop_frames]).ravel()
+    ends = range(spec.window_frames, len(frames) + 1, spec.hop_frames)
+    for start, end in pairwise([0, *ends]):
+        samples = in_sensor_order(frames[start:end]).ravel()
         due = [
             stream.push(piece)
             for piece in np.split(samples, np.sort(rng.integers(len(samples), size=3)))
@@ -87,7 +86,7 @@ def pipeline_fault(
             if not np.array_equal(wanted, got):
                 return f"the {what} differs first, at frame {want.window.frame}"
     params = model.stream().params[0]
-    for name in params.dtype.names:
+    for name in ("thresholds", "min_contrast", "hold_frames"):
         if not np.array_equal(params[name], getattr(head, name)):
             return f"the library's {name}: {params[name].tolist()}, not {getattr(head, name)}"
     return None
@@ -99,7 +98,8 @@ def _threshold_fault(model: Model, spec: FrontEnd, frames: Frames, first: Expect
     stream.push(in_sensor_order(frames[: spec.window_frames]))
     ready = stream.state.copy()
     stream.params["min_contrast"] = 0
-    for accepting in (None, *range(len(first.errors))):
+    for early_exit, accepting in product((0, 1), (None, *range(len(first.errors)))):
+        stream.params["early_exit"] = early_exit
         stream.state[:] = ready
         limits = [error - (index != accepting) for index, error in enumerate(first.errors)]
         stream.params["thresholds"] = limits
@@ -113,7 +113,7 @@ def verify_pipeline(
     spec: FrontEnd,
     graph: Graph,
     head: Head,
-    builds: Mapping[Target, Model],
+    builds: Mapping[Toolchain, Model],
     frames: Frames,
     what: str,
 ) -> list[Check]:
@@ -127,6 +127,6 @@ def verify_pipeline(
 
     success = f"every bit, {len(expected)} decisions on {what}"
     return [
-        attempt(f"NumPy pipeline = {describe(target)}", success, partial(fault, model))
-        for target, model in builds.items()
+        attempt(f"NumPy pipeline = {describe(tools)}", success, partial(fault, model))
+        for tools, model in builds.items()
     ]

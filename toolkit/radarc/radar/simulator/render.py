@@ -140,5 +140,9 @@ class _Trace:
             fast[:, i] *= tone
         fast = fast.reshape(count, -1, config.samples)
         real_pairs = np.stack([fast.real, -fast.imag], axis=2).reshape(count, -1, config.samples)
-        flat = np.ascontiguousarray(slow).view(np.float32).reshape(count, config.rx * config.chirps, -1)
+        flat = (
+            np.ascontiguousarray(slow)
+            .view(np.float32)
+            .reshape(count, config.rx * config.chirps, -1)
+        )
         return (flat @ real_pairs).reshape(count, *config.frame_shape)

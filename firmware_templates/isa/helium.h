@@ -1,0 +1,44 @@
+/* Helium (M-profile vectors): 1 pixel by 4 channels, 16 inputs a step. VMLADAV sums into even
+ * general registers, which leaves no room for a second pixel. */
+#include <arm_mve.h>
+
+#include "scalar.h"
+
+#include "arm_lanes.h"
+
+#define TILE_PIXELS 1
+
+FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+                       const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
+                       const int32_t *scales, int8_t *output, ptrdiff_t step) {
+    (void)pixels, (void)step;
+    int32_t a = 0, b = 0, c = 0, d = 0;
+    const int8_t *const *last_row = rows + part->rows;
+    do {
+        const int8_t *x = *rows + start;
+        uint32_t steps = (uint32_t)part->depth / 16;
+        do {
+            const int8x16_t inputs = vld1q_s8(x);
+            a = vmladavaq_s8(a, inputs, vld1q_s8(weights));
+            b = vmladavaq_s8(b, inputs, vld1q_s8(weights + 16));
+            c = vmladavaq_s8(c, inputs, vld1q_s8(weights + 32));
+            d = vmladavaq_s8(d, inputs, vld1q_s8(weights + 48));
+            weights += 64;
+            x += 16;
+        } while (--steps);
+    } while (++rows != last_row);
+
+    /* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
+    const int32x4_t sums = {a, b, c, d};
+    const int32x4_t high = vqrdmulhq_s32(vaddq_s32(sums, vld1q_s32(scales)), vld1q_s32(scales + 4));
+    int32x4_t codes = vrshlq_s32(vaddq_s32(high, vshrq_n_s32(high, 31)), vld1q_s32(scales + 8));
+    codes = vaddq_n_s32(codes, layer->zero);
+    vstrbq_s32(output, vminq_s32(vmaxq_s32(codes, vdupq_n_s32(-128)), vdupq_n_s32(127)));
+}
+
+FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {
+    for (; count >= 16; count -= 16, values += 16) {
+        vst1q_s8(values, vldrbq_gather_offset_s8(table, vld1q_u8((const uint8_t *)values)));
+    }
+    scalar_look_up(values, count, table);
+}

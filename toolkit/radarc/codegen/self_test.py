@@ -1,0 +1,52 @@
+"""What the on-board self-test must find, computed by the NumPy reference."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from radarc.dsp.frontend import windows
+from radarc.dsp.head import Head, window_errors
+from radarc.dsp.spec import FrontEnd
+from radarc.ir.graph import Array, Graph
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    checksum: int
+    errors: tuple[int, ...] = ()
+    multiplier = 2654435761
+    rounds = 2
+    ramp, drift = 20, 4
+
+
+def _noise(count: int) -> Array:
+    mixed = np.arange(count, dtype=np.uint32) * np.uint32(SelfTest.multiplier)
+    return (mixed ^ mixed >> 15) * np.uint32(SelfTest.multiplier) >> 24
+
+
+def network_self_test(graph: Graph) -> SelfTest:
+    sizes = [tensor.size for tensor in graph.inputs]
+    codes = (
+        (_noise(SelfTest.rounds * sum(sizes)) - 128).astype(np.int8).reshape(SelfTest.rounds, -1)
+    )
+    parts = zip(graph.inputs, np.split(codes, np.cumsum(sizes)[:-1], axis=1), strict=True)
+    outputs = graph.predict({t.name: part.reshape(-1, *t.shape[1:]) for t, part in parts})
+    joined = np.concatenate([v.reshape(SelfTest.rounds, -1) for v in outputs.values()], axis=1)
+    return SelfTest(zlib.crc32(joined.tobytes()))
+
+
+def pipeline_self_test(spec: FrontEnd, graph: Graph, head: Head) -> SelfTest:
+    rx, chirps, samples = spec.radar.frame_shape
+    shape = (spec.window_frames, chirps, samples, rx)
+    chirp = np.arange(spec.window_frames * chirps).reshape(-1, chirps, 1, 1)
+    echo = (np.arange(samples)[:, None] * SelfTest.ramp + chirp // SelfTest.drift) % 256
+    counts = (1500 + 2 * echo).astype(np.uint16) + (_noise(prod(shape)) // 8).astype(
+        np.uint16
+    ).reshape(shape)
+    (window,) = windows(spec, np.moveaxis(counts, -1, 1))
+    (errors,) = window_errors(head, graph.predict, [window]).tolist()
+    return SelfTest(zlib.crc32(window.images.tobytes()), tuple(errors))

@@ -1,0 +1,100 @@
+"""--flash and --ram: refusing what does not fit, and saying what would."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from radarc.codegen.frontend import state_consumers
+from radarc.dsp.spec import FrontEnd
+from radarc.errors import InputError
+from radarc.report.summary import size_text
+
+_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
+_SHOWN = 4
+
+
+def parse_size(size: int | str | None, option: str) -> int | None:
+    """K, M and G are powers of 1024, as data sheets use them."""
+    if size is None:
+        return None
+    found = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) *([kmg]?)(?:i?b)?", str(size).strip().lower())
+    if not found:
+        raise InputError(f"{option} {size} is no size. Write it like 256K, 1.5M or 131072.")
+    return int(float(found[1]) * _UNITS[found[2]])
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Bytes by consumer."""
+
+    flash: Mapping[str, int]
+    ram: Mapping[str, int]
+    front_end: FrontEnd | None = None
+    at_least: bool = False  # an estimate from below, made before the slow steps
+    smaller: Needs | None = None  # the same with --size compact
+
+
+@dataclass(frozen=True)
+class Budget:
+    flash: int | None = None
+    ram: int | None = None
+
+    def for_family_on_microcontroller(self) -> Budget:
+        """Where none is given, the memory of a mid-range part."""
+        return Budget(
+            512 << 10 if self.flash is None else self.flash,
+            256 << 10 if self.ram is None else self.ram,
+        )
+
+    def _exceeded(self, needs: Needs) -> Iterator[tuple[str, int, Mapping[str, int]]]:
+        for kind, limit, parts in (
+            ("flash", self.flash, needs.flash),
+            ("RAM", self.ram, needs.ram),
+        ):
+            if limit is not None and sum(parts.values()) > limit:
+                yield kind, limit, parts
+
+    def check(self, needs: Needs) -> None:
+        lines, raised = [], []
+        for kind, limit, parts in self._exceeded(needs):
+            total = sum(parts.values())
+            bound = "at least " if needs.at_least else ""
+            lines.append(
+                f"It needs {bound}{size_text(total)} of {kind}, and the budget is {size_text(limit)}:"
+            )
+            largest = sorted(parts.items(), key=lambda item: -item[1])[:_SHOWN]
+            lines += [f"  {size_text(size):>10}  {name}" for name, size in largest]
+            raised.append(f"--{kind.lower()} {-(-total // 1024)}K")
+        if not lines:
+            return
+        larger = f"a larger part: {' '.join(raised)}{' or more' if needs.at_least else ''}"
+        options = [*self._remedies(needs), larger]
+        raise InputError(
+            "\n".join(
+                ["The model does not fit.", *lines, f"What would fit: {'; or '.join(options)}."]
+            )
+        )
+
+    def _remedies(self, needs: Needs) -> Iterator[str]:
+        if needs.smaller and not any(self._exceeded(needs.smaller)):
+            yield "--size compact"
+        if not (spec := needs.front_end):
+            return
+
+        def fits(other: FrontEnd) -> bool:
+            return not any(
+                self._exceeded(replace(needs, ram={**needs.ram, **state_consumers(other)}))
+            )
+
+        fewer = range(spec.window_hops - 1, 0, -1)
+        longer_hops = (
+            replace(spec, window_hops=hops, hop_frames=spec.window_frames // hops)
+            for hops in fewer
+            if spec.window_frames % hops == 0
+        )
+        if found := next(filter(fits, longer_hops), None):
+            yield f"--hop {found.hop_s:.6g}"
+        if found := next(filter(fits, (replace(spec, window_hops=hops) for hops in fewer)), None):
+            yield f"--window {found.window_s:.6g} --hop {found.hop_s:.6g}"
