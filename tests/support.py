@@ -10,14 +10,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from radarc.codegen.render import Pipeline
+from radarc.firmware_templates.harness import read_manifest
 from radarc.formats.tflite_reader import read_tflite
 from radarc.formats.tflite_writer import write_tflite
 from radarc.ir.graph import Graph, Node, Tensor
 from radarc.ops import Conv, LeakyRelu, Reshape, Sigmoid, TransposedConv
 from radarc.pipeline.bundle import write_bundle
+from radarc.pipeline.manifest import read_pipeline
 from radarc.pipeline.source import Source
 from radarc.quantize import quantize
 from radarc.radar.simulator import Scene, simulate
+from radarc.runtime.build import compile_library, library_name
+from radarc.runtime.machines import target_build
 
 
 def tool(name):
@@ -104,6 +109,25 @@ def unbuilt_bundle(folder, graph, target, name="net", pipeline=None):
     return write_bundle(
         folder, name, Source("test", data, read_tflite(data), pipeline=pipeline), target
     )
+
+
+def built(folder, tools, name="net"):
+    """The bundle's own code, built with warnings as errors."""
+    if tools.target.board and not tools.target.unicorn_cpu:
+        tool(tools.target.board.qemu)
+    strict = replace(tools, flags=(*tools.flags, "-Werror"))
+    compile_library(folder, strict, folder / "lib" / library_name(name, tools.target))
+    return target_build(folder, tools)
+
+
+def hood_sources(hood_bundle, folder, target, spec, sections=None):
+    """The main job's network and head behind any front end, without a whole export."""
+    data = (hood_bundle / "hood.tflite").read_bytes()
+    _, head = read_pipeline(read_manifest(hood_bundle)["pipeline"])
+    graph = read_tflite(data)
+    source = Source("test", data, graph, pipeline=Pipeline(spec, head, "test"))
+    write_bundle(folder, "hood", source, target, sections)
+    return graph, head
 
 
 def frames_of(radar, seconds, people=(), disturbers=(), room=11, seed=0):

@@ -17,12 +17,35 @@ FORCE_INLINE int32_t odd_bytes(int32_t word) {
 }
 
 FORCE_INLINE int32_t dot(int32_t sum, int32_t a, int32_t b) {
-    __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(a), "r"(b));
+    __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(a), "r"(b));
     return sum;
 }
 
-/* Keeps loads where they are written: hoisting them would run out of registers. */
-#define KEEP_ORDER(a, b) __asm__ volatile("" : "+r"(a), "+r"(b) : : "memory")
+/* Loads a word and moves the pointer on. Being volatile keeps the loads in their order: hoisting
+ * them, or indexing all the pointers with one counter, would run out of registers. */
+#define LOAD_AND_MOVE(word, pointer, bytes)                                                        \
+    __asm__ volatile("ldr %0, [%1], #" #bytes : "=&r"(word), "+r"(pointer) : : "memory")
+
+/* Four inputs of both pixels, widened. */
+typedef struct {
+    int32_t even[TILE_PIXELS], odd[TILE_PIXELS];
+} widened;
+
+FORCE_INLINE void load_inputs(int pixels, widened *inputs, const int8_t *x[TILE_PIXELS]) {
+    UNROLL for (int p = 0; p < pixels; p++) {
+        int32_t word;
+        LOAD_AND_MOVE(word, x[p], 4);
+        inputs->even[p] = even_bytes(word);
+        inputs->odd[p] = odd_bytes(word);
+    }
+}
+
+FORCE_INLINE void accumulate(int pixels, int32_t *sums, const widened *inputs, int32_t weights) {
+    const int32_t even = even_bytes(weights), odd = odd_bytes(weights);
+    UNROLL for (int p = 0; p < pixels; p++) {
+        sums[p] = dot(dot(sums[p], inputs->even[p], even), inputs->odd[p], odd);
+    }
+}
 
 FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
@@ -30,25 +53,22 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     int32_t sums[2][TILE_PIXELS] = {{scales[0], scales[0]}, {scales[1], scales[1]}};
     const int8_t *const *last_row = rows + part->rows;
     do {
-        const int8_t *first = *rows + start, *end = first + part->depth;
-        const int8_t *second = first + (pixels > 1 ? layer->input_step : 0);
+        const int8_t *x[TILE_PIXELS] = {*rows + start, *rows + start + (pixels - 1) * layer->input_step};
+        const int8_t *end = x[0] + part->depth;
         do {
-            UNROLL for (int at = 0; at < TILE_DEPTH; at += 4) {
-                const int32_t x = load_word(first + at), y = load_word(second + at);
-                const int32_t x_even = even_bytes(x), x_odd = odd_bytes(x);
-                const int32_t y_even = even_bytes(y), y_odd = odd_bytes(y);
-                UNROLL for (int c = 0; c < 2; c++) {
-                    const int32_t w = load_word(weights + c * TILE_DEPTH + at);
-                    const int32_t w_even = even_bytes(w), w_odd = odd_bytes(w);
-                    sums[c][0] = dot(dot(sums[c][0], x_even, w_even), x_odd, w_odd);
-                    if (pixels > 1) sums[c][1] = dot(dot(sums[c][1], y_even, w_even), y_odd, w_odd);
-                    KEEP_ORDER(sums[c][0], sums[c][1]);
-                }
-            }
-            weights += 2 * TILE_DEPTH;
-            first += TILE_DEPTH;
-            second += TILE_DEPTH;
-        } while (first != end);
+            widened inputs;
+            int32_t word;
+            load_inputs(pixels, &inputs, x);
+            LOAD_AND_MOVE(word, weights, 8);
+            accumulate(pixels, sums[0], &inputs, word);
+            LOAD_AND_MOVE(word, weights, -4);
+            accumulate(pixels, sums[1], &inputs, word);
+            load_inputs(pixels, &inputs, x);
+            LOAD_AND_MOVE(word, weights, 8);
+            accumulate(pixels, sums[0], &inputs, word);
+            LOAD_AND_MOVE(word, weights, 4);
+            accumulate(pixels, sums[1], &inputs, word);
+        } while (x[0] != end);
     } while (++rows != last_row);
 
     /* Every exponent is negative. The zero point joins the rounding term, and one instruction
@@ -79,5 +99,12 @@ FORCE_INLINE int32_t doubled_high_product(int32_t a, int32_t b) {
     return high;
 }
 
+FORCE_INLINE int32_t two_high_products(int32_t a, int32_t x, int32_t b, int32_t y) {
+    int32_t sum;
+    __asm__("smmlar %0, %1, %2, %3" : "=r"(sum) : "r"(2 * b), "r"(y), "r"(doubled_high_product(a, x)));
+    return sum;
+}
+
 #define lanes_mul_q31 doubled_high_product
+#define lanes_two_products two_high_products
 #include "scalar_lanes.h"

@@ -3,6 +3,12 @@
 
 #include "scalar.h"
 
+FORCE_INLINE int32_t load_word(const int8_t *from) {
+    int32_t word;
+    __builtin_memcpy(&word, from, 4);
+    return word;
+}
+
 /* Adds the zero point to 16 values of 16 bits, saturates them and stores them. */
 FORCE_INLINE void store_codes(const convolution *layer, int8_t *output, __m256i values) {
     values = _mm256_adds_epi16(values, _mm256_set1_epi16(layer->zero));

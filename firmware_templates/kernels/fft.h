@@ -6,7 +6,12 @@
 
 typedef int32_t batch_row[2][BATCH]; /* real parts, then imaginary parts */
 
+#define ROW_WORDS (2 * BATCH)
 #define EACH_LANE(i) for (int i = 0; i < BATCH; i += LANE_COUNT)
+
+#ifndef lanes_two_products
+#define lanes_two_products(a, x, b, y) lanes_add(lanes_mul_q31(a, x), lanes_mul_q31(b, y))
+#endif
 
 enum rotation { BY_NOTHING, BY_QUARTER, BY_TWIDDLE };
 
@@ -30,11 +35,33 @@ FORCE_INLINE void butterflies(enum rotation rotation, batch_row *upper, const ba
                 lanes_store(b + i, imag);
                 lanes_store(b + BATCH + i, lanes_sub(b_real, a_real));
             } else {
-                lanes_store(b + i, lanes_add(lanes_mul_q31(real, cosine), lanes_mul_q31(imag, sine)));
+                lanes_store(b + i, lanes_two_products(real, cosine, imag, sine));
                 lanes_store(b + BATCH + i,
-                            lanes_add(lanes_mul_q31(imag, cosine), lanes_mul_q31(real, minus_sine)));
+                            lanes_two_products(imag, cosine, real, minus_sine));
             }
         }
+    }
+}
+
+/* The last two stages multiply by nothing but 1 and -j, so they share one pass. */
+FORCE_INLINE void last_stages(batch_row *data) {
+    int32_t *values = (int32_t *)data;
+    UNROLL EACH_LANE(i) {
+        lanes differences[2][2];
+        UNROLL for (int part = 0; part < 2; part++) {
+            int32_t *at = values + part * BATCH + i;
+            const lanes a = lanes_load(at), b = lanes_load(at + ROW_WORDS);
+            const lanes c = lanes_load(at + 2 * ROW_WORDS), d = lanes_load(at + 3 * ROW_WORDS);
+            lanes_store(at, lanes_add(lanes_add(a, c), lanes_add(b, d)));
+            lanes_store(at + ROW_WORDS, lanes_sub(lanes_add(a, c), lanes_add(b, d)));
+            differences[part][0] = lanes_sub(a, c);
+            differences[part][1] = lanes_sub(b, d);
+        }
+        int32_t *third = values + 2 * ROW_WORDS + i, *fourth = third + ROW_WORDS;
+        lanes_store(third, lanes_add(differences[0][0], differences[1][1]));
+        lanes_store(fourth, lanes_sub(differences[0][0], differences[1][1]));
+        lanes_store(third + BATCH, lanes_sub(differences[1][0], differences[0][1]));
+        lanes_store(fourth + BATCH, lanes_add(differences[1][0], differences[0][1]));
     }
 }
 
@@ -48,7 +75,7 @@ static void fft(batch_row *data, int length, int size) {
         }
     }
     const batch_row *end = (const batch_row *)data + size;
-    for (int half = size / 2, step = LARGEST_FFT / size; half; half /= 2, step *= 2) {
+    for (int half = size / 2, step = LARGEST_FFT / size; half > 2; half /= 2, step *= 2) {
         butterflies(BY_NOTHING, data, end, half, twiddles[0]);
         for (int k = 1; k < half; k++) {
             if (2 * k == half) {
@@ -58,6 +85,7 @@ static void fft(batch_row *data, int length, int size) {
             }
         }
     }
+    for (int n = 0; n < size; n += 4) last_stages(data + n);
 }
 
 #endif

@@ -16,7 +16,7 @@
 FORCE_INLINE int32_t combined(const uint16_t *antennas) {
     int32_t sum = 0;
     UNROLL for (int rx = 0; rx < RX; rx++) sum += antennas[rx];
-    return sum < RX * ADC_MAX ? sum : RX * ADC_MAX;
+    return sum & ((1 << (29 - SAMPLE_SHIFT)) - 1); /* changes nothing unless samples exceed 12 bits */
 }
 
 static bool is_flat_or_saturated(const uint16_t *chirp) {
@@ -103,8 +103,8 @@ FORCE_INLINE lanes magnitude(lanes real, lanes imag) {
     const lanes larger = lanes_max(a, b), smaller = lanes_min(a, b);
     lanes best = lanes_of(0);
     UNROLL for (int line = 0; line < MAGNITUDE_LINES; line++) {
-        best = lanes_max(best, lanes_add(lanes_mul_q31(larger, lanes_of(magnitude_lines[line][0])),
-                                         lanes_mul_q31(smaller, lanes_of(magnitude_lines[line][1]))));
+        const lanes height = lanes_two_products(larger, lanes_of(magnitude_lines[line][0]), smaller, lanes_of(magnitude_lines[line][1]));
+        best = line ? lanes_max(best, height) : height;
     }
     return best;
 }

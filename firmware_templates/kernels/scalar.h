@@ -6,15 +6,6 @@
 
 _Static_assert(-1 >> 1 == -1 && (int8_t)0x80u == -128, "needs two's complement and signed shifts");
 
-#if defined(__GNUC__)
-/* Four bytes at any alignment. */
-FORCE_INLINE int32_t load_word(const int8_t *from) {
-    int32_t word;
-    __builtin_memcpy(&word, from, 4);
-    return word;
-}
-#endif
-
 /* a * b / 2^31, rounded half up. */
 FORCE_INLINE int32_t scalar_mul_q31(int32_t a, int32_t b) {
     return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from radarc.ops import LeakyRelu, Linear, Reshape, Sigmoid
+from radarc.ops import LeakyRelu, Reshape, Sigmoid
 from tests.support import Builder
 
 EDGES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33)
@@ -28,7 +28,7 @@ def random_layer(b, x):
     return b.conv(x, channels, kernel, stride, tuple(k // 2 for k in kernel))
 
 
-def random_graph(seed, chains=14):
+def random_graph(seed, chains=14, awkward=False):
     """Sizes below, at and above every tile edge; branches, inner outputs and odd reshapes."""
     b = Builder(seed)
     rng, outputs, shared = b.rng, [], []
@@ -47,14 +47,14 @@ def random_graph(seed, chains=14):
             if rng.random() < 0.2:
                 x = b.add(Reshape((1, x.shape[2], x.shape[1], x.shape[3])), x)
         outputs.append(x)
-    return b.graph(*dict.fromkeys(outputs))
+    plain = [b.conv(b.input(3, 9, 16), 5) for _ in range(3 * awkward)]
+    graph = b.graph(*dict.fromkeys(outputs), *plain)
+    return _with_awkward_layers(graph) if awkward else graph
 
 
-def awkward_graph():
+def _with_awkward_layers(graph):
     """What vector tiles cannot take: multipliers above a half, and pairs of weights of -128."""
-    b = Builder(0)
-    graph = b.graph(*(b.conv(b.input(3, 9, 16), 5) for _ in range(3)))
-    large, lowest, dead = graph.nodes
+    *others, large, lowest, dead = graph.nodes
     small = np.sign(large.op.weights) * (np.abs(large.op.weights) > 110)
     scales = np.float32([0.4, 0.5, 0.9, 1.0, 2.5]) * large.output.q.scale / large.input.q.scale
     changes = (
@@ -65,8 +65,5 @@ def awkward_graph():
         },
         {"weight_scales": dead.op.weight_scales * np.float32([1, 1e-9, 1, 1e-5, 1])},
     )
-    assert all(isinstance(node.op, Linear) for node in graph.nodes)
-    return graph.with_nodes(
-        replace(node, op=replace(node.op, **change))
-        for node, change in zip(graph.nodes, changes, strict=True)
-    )
+    pairs = zip((large, lowest, dead), changes, strict=True)
+    return graph.with_nodes([*others, *(replace(n, op=replace(n.op, **c)) for n, c in pairs)])

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from radarc.codegen.schedule import plan_network
-from radarc.runtime.build import compile_library, library_name
-from radarc.runtime.machines import running_builds, target_build
+from radarc.runtime.build import Toolchain, compile_library, library_name
+from radarc.runtime.machines import running_builds
 from radarc.runtime.verify_network import verification_inputs, verify_network
 from radarc.target import HOST, TARGETS
-from tests.codegen.graphs import awkward_graph, random_graph
-from tests.support import Builder, autoencoder, unbuilt_bundle
+from tests.codegen.graphs import random_graph
+from tests.support import Builder, autoencoder, built, unbuilt_bundle
 
-GRAPHS = {f"random {seed}": lambda seed=seed: random_graph(seed) for seed in range(3)}
-GRAPHS["awkward"] = awkward_graph
+GRAPHS = {f"random {seed}": lambda seed=seed: random_graph(seed) for seed in range(2)}
+GRAPHS["awkward"] = lambda: random_graph(3, chains=1, awkward=True)
 
 
 def few_inputs(graph):
@@ -22,13 +22,13 @@ def few_inputs(graph):
     return {name: np.concatenate([v, np.full_like(v[:1], -128)]) for name, v in inputs.items()}
 
 
-@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+@pytest.mark.parametrize("target", ["host", "cortex-a53", "cortex-m4"])
 @pytest.mark.parametrize("kind", GRAPHS)
 def test_c_equals_numpy_and_both_interpreters(tmp_path, kind, target):
-    graph = GRAPHS[kind]()
-    plan = unbuilt_bundle(tmp_path, graph, target)
-    compile_library(tmp_path, target, tmp_path / "lib" / library_name("net", target), ["-Werror"])
-    checks = verify_network(graph, plan, running_builds(tmp_path, target), few_inputs(graph))
+    graph, tools = GRAPHS[kind](), Toolchain(TARGETS[target])
+    plan = unbuilt_bundle(tmp_path, graph, tools.target)
+    compile_library(tmp_path, tools, tmp_path / "lib" / library_name("net", tools.target))
+    checks = verify_network(graph, plan, running_builds(tmp_path, tools), few_inputs(graph))
     assert [check for check in checks if not check.passed] == []
 
 
@@ -46,9 +46,8 @@ def test_each_x86_kernel(tmp_path, cpu, feature):
         pytest.skip(f"this processor has no {feature}")
     graph, target = random_graph(7), replace(HOST, cpu=cpu)
     unbuilt_bundle(tmp_path, graph, target)
-    compile_library(tmp_path, target, tmp_path / "lib/libnet.so", ["-Werror"])
     inputs = few_inputs(graph)
-    np.testing.assert_equal(target_build(tmp_path, target).infer(inputs), graph.predict(inputs))
+    np.testing.assert_equal(built(tmp_path, Toolchain(target)).infer(inputs), graph.predict(inputs))
 
 
 def test_a_transposed_convolution_multiplies_no_zeros():

@@ -126,6 +126,10 @@ def test_a_second_export_replaces_the_bundle_and_keeps_the_users_files(small, tm
         (["small.tflite", "--target", "host", "-o", "notes/mine.txt/x"], "mine.txt"),
         (["small.tflite", "--target", "host", "--name", "my model"], "Try 'my_model'"),
         (["small.tflite", "--target", "host", "--size", "paper"], "Leave out --size"),
+        (["small.tflite", "--target", "cortex-m4", "--ram", "lots"], "like 256K"),
+        (["small.tflite", "--target", "cortex-m4", "--flash", "4K"], "code and tables"),
+        (["small.tflite", "--target", "cortex-m4", "--weights-section", 'a")'], "section"),
+        (["small.tflite", "--target", "cortex-m4", "--cc", "absent-gcc"], "not found"),
         (["hood", "--target", "host", "--size", "huge"], "compact, paper"),
         (["hood", "--target", "host", "--radar", "notes"], "no radar.npy"),
     ],
@@ -149,9 +153,16 @@ def test_outside_models(outside_data, tmp_path, name):
 
 
 def test_bench(outside_data):
-    done = cli("bench", outside_data / "tflite/hood_random_int8.tflite", "--json")
+    tool("qemu-system-arm")
+    done = cli(
+        "bench",
+        outside_data / "tflite/hood_random_int8.tflite",
+        "--json",
+        *(word for t in ("host", "cortex-a53", "cortex-m55") for word in ("--target", t)),
+    )
     figures = json.loads(done.stdout)
     results = figures["results"]
     assert figures["macs"] == 95_453_184
     assert 3 / 16 * figures["macs"] < results["cortex-a53"]["instructions"] <= 43e6
+    assert figures["macs"] / 16 < results["cortex-m55"]["instructions"] <= 50e6
     assert results["host"]["time_s"] > 0 and results["XNNPACK"]["time_s"] > 0

@@ -12,7 +12,8 @@ from radarc import quantize
 from radarc.codegen import lower
 from radarc.errors import GateError, InputError
 from radarc.ops import LeakyRelu
-from radarc.pipeline import bundle, float_model
+from radarc.pipeline import bundle, export, float_model
+from radarc.pipeline.source import FamilyOptions, open_source
 from tests.support import autoencoder, cli, save_model
 
 
@@ -48,6 +49,11 @@ def small(tmp_path):
     return save_model(autoencoder(), tmp_path / "small.tflite")
 
 
+@pytest.fixture(scope="module")
+def prepared(hood_bundle):
+    return open_source("hood", FamilyOptions())
+
+
 A53 = "integer graph = cortex-a53 C (emulated)"
 
 
@@ -61,7 +67,7 @@ def test_one_step_in_one_weight(monkeypatch, small, tmp_path):
     def flip(match):
         return f"{match[1]}{int(match[2], 16) ^ 1:02x}"
 
-    plant(monkeypatch, "src/weights.c", r'(dense_2_weights\[\] =\s+"\\x)(..)', flip)
+    plant(monkeypatch, "src/weights.c", r'(dense_2_weights\[\] PLACED =\s+"\\x)(..)', flip)
     assert "layer dense_2 " in failures(small, tmp_path / "b")[A53]
 
 
@@ -100,8 +106,10 @@ def test_a_failed_export_sets_the_good_bundle_aside(monkeypatch, small, tmp_path
         ("src/frontend_tables.h", "MTI_SHIFT 3", "MTI_SHIFT 4", "macro image"),
     ],
 )
-@pytest.mark.usefixtures("hood_bundle")
-def test_faults_in_the_pipeline(monkeypatch, tmp_path, path, pattern, replacement, detail):
+def test_faults_in_the_pipeline(
+    monkeypatch, prepared, tmp_path, path, pattern, replacement, detail
+):
+    monkeypatch.setattr(export, "open_source", lambda *arguments: prepared)
     plant(monkeypatch, path, pattern, replacement)
     assert detail in failures("hood", tmp_path / "b")["NumPy pipeline = cortex-a53 C (emulated)"]
 

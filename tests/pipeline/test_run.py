@@ -100,3 +100,36 @@ def test_a_real_walk_reads_as_presence(walking_bundle, outside_data):
     )
     assert len(decisions) == 14
     assert np.mean([decision.label == "presence" for decision in decisions]) >= 0.8
+
+
+@given(st.lists(st.integers(0, 100), max_size=30))
+@settings(max_examples=5)
+def test_packed_bytes_may_be_cut_anywhere(model, sitting, sizes):
+    first, second = in_sensor_order(sitting[:200]).reshape(-1, 2).T
+    packed = np.stack([first >> 4, first << 4 | second >> 8, second], axis=1).astype(np.uint8)
+    stream = model.stream()
+    for piece in np.split(packed.ravel(), np.cumsum([0, *sizes])):
+        stream.push_packed(piece.tobytes())
+    assert stream.decide() == next(model.run(sitting))
+
+
+def test_a_dropped_frame_leaves_no_trace(model, sitting):
+    stream = model.stream()
+    stream.push(in_sensor_order(sitting[:77]))
+    stream.push_packed(bytes(20_000))
+    stream.drop_frame()
+    stream.push(in_sensor_order(sitting[77:200]))
+    assert stream.decide() == next(model.run(sitting))
+
+
+def test_early_exit_gives_the_same_labels(model):
+    scenes = [(("standing",), ()), (("lying",), ()), ((), ("plant",)), ((), ())]
+    full, early, skipped_work = model.stream(), model.stream(), set()
+    early.params["early_exit"] = 1
+    for people, disturbers in scenes:
+        for frame in frames_of(PAPER_RADAR, 14, people, disturbers):
+            if full.push_frame(frame) & early.push_frame(frame):
+                whole, quick = full.decide(), early.decide()
+                assert (quick.label, quick.accepted) == (whole.label, whole.accepted[:1])
+                skipped_work |= {np.sign(quick.errors[c] - e) for c, e in whole.errors.items()}
+    assert skipped_work == {-1, 0, 1}  # cut short, whole, and never started

@@ -13,13 +13,15 @@ from radarc.dsp.head import Head, window_errors
 from radarc.dsp.spec import FrontEnd
 from radarc.ir.graph import Array, Graph
 
+_TESTED_MACS = 20_000_000
+
 
 @dataclass(frozen=True)
 class SelfTest:
     checksum: int
     errors: tuple[int, ...] = ()
+    rounds: int = 1
     multiplier = 2654435761
-    rounds = 2
     ramp, drift = 20, 4
 
 
@@ -29,14 +31,14 @@ def _noise(count: int) -> Array:
 
 
 def network_self_test(graph: Graph) -> SelfTest:
+    # A small network needs many inputs before a rare misrounding shows in its outputs.
+    rounds = int(np.clip(_TESTED_MACS // (graph.macs + sum(t.size for t in graph.inputs)), 2, 64))
     sizes = [tensor.size for tensor in graph.inputs]
-    codes = (
-        (_noise(SelfTest.rounds * sum(sizes)) - 128).astype(np.int8).reshape(SelfTest.rounds, -1)
-    )
+    codes = (_noise(rounds * sum(sizes)) - 128).astype(np.int8).reshape(rounds, -1)
     parts = zip(graph.inputs, np.split(codes, np.cumsum(sizes)[:-1], axis=1), strict=True)
     outputs = graph.predict({t.name: part.reshape(-1, *t.shape[1:]) for t, part in parts})
-    joined = np.concatenate([v.reshape(SelfTest.rounds, -1) for v in outputs.values()], axis=1)
-    return SelfTest(zlib.crc32(joined.tobytes()))
+    joined = np.concatenate([v.reshape(rounds, -1) for v in outputs.values()], axis=1)
+    return SelfTest(zlib.crc32(joined.tobytes()), rounds=rounds)
 
 
 def pipeline_self_test(spec: FrontEnd, graph: Graph, head: Head) -> SelfTest:

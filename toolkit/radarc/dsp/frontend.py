@@ -47,7 +47,7 @@ def windows(spec: FrontEnd, frames: NDArray[np.uint16]) -> Iterator[Window]:
     faults: deque[bool] = deque(maxlen=spec.window_hops)
     for end in range(spec.hop_frames, len(frames) + 1, spec.hop_frames):
         hop = frames[end - spec.hop_frames : end].astype(np.int64)
-        combined = np.minimum(hop.sum(axis=1), spec.radar.rx * ADC_MAX)
+        combined = hop.sum(axis=1) % (1 << (29 - spec.sample_shift))
         macro, micro, stuck = motion.separate(_range_spectra(spec, combined))
         images = (
             _doppler_sum(spec, macro, spec.macro_window, spec.doppler_fft, spec.macro_bins),

@@ -1,0 +1,73 @@
+"""Every target gives the same bits, with either compiler and at each optimisation level.
+
+RADARC_ALL_BUILDS=1 runs the whole product of these. Otherwise each instruction set meets both
+compilers, and the levels take turns.
+"""
+
+import os
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+
+from radarc.dsp.spec import FrontEnd
+from radarc.models.hood.design import PAPER_RADAR
+from radarc.radar.infineon import read_recording
+from radarc.runtime.build import Toolchain
+from radarc.runtime.verify_pipeline import pipeline_fault, reference_decisions
+from radarc.target import TARGETS
+from tests.codegen.graphs import random_graph
+from tests.codegen.test_kernels import few_inputs
+from tests.support import built, frames_of, hood_sources, tool, unbuilt_bundle
+
+EVERYTHING = "RADARC_ALL_BUILDS" in os.environ
+LEVELS = ("-O0", "-O2", "-Os")
+SAME_KERNELS_AS_ANOTHER = ("cortex-a72", "cortex-m7", "cortex-m33")
+BUILDS = [
+    (name, compiler, level)
+    for (t, name), (c, compiler), (n, level) in product(
+        *map(enumerate, (TARGETS, ("clang", "gcc"), LEVELS))
+    )
+    if EVERYTHING
+    or ((t + c) % 3 == n and (compiler == "clang" or name not in SAME_KERNELS_AS_ANOTHER))
+]
+
+
+@cache
+def layers():
+    graph = random_graph(5, awkward=True)
+    return graph, few_inputs(graph)
+
+
+@pytest.fixture(params=BUILDS, ids="-".join)
+def tools(request):
+    name, compiler, level = request.param
+    target = TARGETS[name]
+    return Toolchain(target, tool(target.gcc) if compiler == "gcc" else None, (level,))
+
+
+def test_random_layers_in_a_poisoned_scratch(tmp_path, tools):
+    graph, inputs = layers()
+    unbuilt_bundle(tmp_path, graph, tools.target)
+    model = built(tmp_path, tools)
+    model.scratch[:] = np.random.default_rng(0).integers(2**63, size=len(model.scratch))
+    np.testing.assert_equal(model.infer(inputs), graph.predict(inputs))
+
+
+def recordings(request):
+    if "RADARC_TEST_DATA" not in os.environ:
+        return [(PAPER_RADAR, frames_of(PAPER_RADAR, 0.5, ("walking",)))]
+    folder = request.getfixturevalue("outside_data") / "recordings"
+    names = ("ifxdaq-3rx", "ifxdaq-walking", "fusion-gui-reflectors")
+    found = [read_recording(folder / name) for name in names[: 3 if EVERYTHING else 1]]
+    return [(r.radar, r.frames[: 30 if EVERYTHING else 10]) for r in found]
+
+
+def test_the_pipeline_on_recordings(request, hood_bundle, tmp_path, tools):
+    for index, (radar, frames) in enumerate(recordings(request)):
+        spec, folder = FrontEnd(radar, 32, 5, len(frames) // 5), tmp_path / str(index)
+        graph, head = hood_sources(hood_bundle, folder, tools.target, spec)
+        expected = reference_decisions(spec, graph, head, frames)
+        assert len(expected) == 1
+        assert pipeline_fault(built(folder, tools, "hood"), spec, head, frames, expected) is None
