@@ -62,8 +62,10 @@ class Native:
 
 
 def platform_tag() -> str:
-    """A 32-bit Pi OS reports a 64-bit machine, so the pointer size is part of the answer."""
-    return f"{sys.platform}-{platform.machine().lower()}-{8 * ctypes.sizeof(ctypes.c_void_p)}"
+    """A 32-bit Pi OS may report a 64-bit machine, so the pointer size is part of the answer."""
+    machine = platform.machine().lower()
+    family = "arm" if machine.startswith(("aarch64", "arm64", "armv7", "armv8")) else machine
+    return f"{sys.platform}-{family}-{8 * ctypes.sizeof(ctypes.c_void_p)}"
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

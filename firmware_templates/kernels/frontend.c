@@ -77,24 +77,25 @@ static void weigh(int32_t *result, spectrum *spectra, int count, const int32_t *
     }
 }
 
-/* Sinc-filters the frame onto the stack. Returns whether it repeats a frame that was there. */
+/* Sinc-filters the frame onto the stack, unless it repeats a frame that is there. */
 static bool stack_frame(state *s) {
     enum { WORDS = CHIRP_GROUPS * SPECTRUM_WORDS };
     int32_t *filtered = (int32_t *)s->work.filtered, *stack = (int32_t *)s->stack;
     for (int g = 0; g < CHIRP_GROUPS; g++) {
         weigh(filtered + g * SPECTRUM_WORDS, s->spectra + g * GROUP_CHIRPS, GROUP_CHIRPS, sinc_filter, 1);
     }
-    bool repeats = false;
+    for (int frame = 0; s->started && frame < STACKED_FRAMES; frame++) {
+        int same = 0;
+        while (same < WORDS && stack[frame * WORDS + same] == filtered[same]) same++;
+        if (same == WORDS) return false;
+    }
     for (int frame = 0; frame < STACKED_FRAMES; frame++) {
         int32_t *kept = stack + frame * WORDS;
-        int same = 0;
-        while (same < WORDS && kept[same] == filtered[same]) same++;
-        repeats |= s->started && same == WORDS;
         /* The first frame stands in for those before it. */
         const int32_t *newer = s->started && frame < STACKED_FRAMES - 1 ? kept + WORDS : filtered;
         for (int i = 0; i < WORDS; i += LANE_COUNT) lanes_store(kept + i, lanes_load(newer + i));
     }
-    return repeats;
+    return true;
 }
 
 /* Close to the magnitude: the largest of a few straight lines through the first octant. */
@@ -150,7 +151,7 @@ static void publish_window(state *s) {
 static void finish_hop(state *s) {
     keep_hop(s->hops[0][s->hop], s->macro_sums, DOPPLER_POOL);
     keep_hop(s->hops[1][s->hop], s->micro_sums, 1);
-    if (2 * s->faulty_frames >= HOP_FRAMES) {
+    if (FAULTY_SHARE * s->faulty_frames >= HOP_FRAMES) {
         s->tainted_hops = WINDOW_HOPS;
     } else if (s->tainted_hops) {
         s->tainted_hops--;
@@ -163,8 +164,7 @@ static void finish_hop(state *s) {
     if (s->window_full) publish_window(s);
 }
 
-static void finish_frame(state *s) {
-    const bool stuck = stack_frame(s);
+static void add_frame(state *s) {
     int32_t *mean = (int32_t *)s->mean, *background = (int32_t *)s->background;
 
     weigh(mean, s->stack, STACKED, &stack_mean_weight, 0);
@@ -174,10 +174,17 @@ static void finish_frame(state *s) {
     for (int i = 0; !s->started && i < SPECTRUM_WORDS; i++) background[i] = mean[i];
     add_doppler(s, s->macro_sums, s->spectra, s->background, &macro_plan);
     for (int i = 0; i < SPECTRUM_WORDS; i++) background[i] += (mean[i] - background[i]) >> MTI_SHIFT;
-
-    s->faulty_frames += stuck || s->frame_unhealthy;
-    s->frame_unhealthy = false;
     s->started = true;
+}
+
+static void finish_frame(state *s) {
+    /* A faulty frame is left out: its step would ring in the filters and look like motion. */
+    if (!s->frame_unhealthy && stack_frame(s)) {
+        add_frame(s);
+    } else {
+        s->faulty_frames++;
+    }
+    s->frame_unhealthy = false;
     s->frames++;
     if (++s->frames_in_hop == HOP_FRAMES) finish_hop(s);
 }
@@ -191,7 +198,9 @@ static void take_chirp(state *s, const uint16_t *chirp) {
         s->work.fft[n][slot % 2][slot / 2] = value << SAMPLE_SHIFT;
     }
     s->means[slot % 2][slot / 2] = (int32_t)(((uint64_t)total << SAMPLE_SHIFT) / SAMPLES);
-    if ((CHIRPS - 1 - index) % CHECKED_CHIRP_STEP == 0) s->frame_unhealthy |= is_flat_or_saturated(chirp);
+    if (index % CHECKED_CHIRP_STEP == 0 || index == CHIRPS - 1) {
+        s->frame_unhealthy |= is_flat_or_saturated(chirp);
+    }
 
     s->chirp = index + 1 < CHIRPS ? index + 1 : 0;
     if (slot + 1 == 2 * BATCH || s->chirp == 0) transform_chirps(s, index - slot, slot + 1);

@@ -32,6 +32,12 @@ BUILDS = [
     if EVERYTHING
     or ((t + c) % 3 == n and (compiler == "clang" or name not in SAME_KERNELS_AS_ANOTHER))
 ]
+MEMCPY = """#include <stddef.h>
+void *memcpy(void *to, const void *from, size_t size) {
+    while (size--) ((char *)to)[size] = ((const char *)from)[size];
+    return to;
+}
+"""
 
 
 @cache
@@ -47,10 +53,17 @@ def tools(request):
     return Toolchain(target, tool(target.gcc) if compiler == "gcc" else None, (level,))
 
 
+def with_memcpy(folder, tools):
+    """Unoptimised NEON code copies structs with it, and the emulator has no C library."""
+    if tools.flags == ("-O0",) and tools.target.platform:
+        (folder / "src/memcpy.c").write_text(MEMCPY)
+    return folder
+
+
 def test_random_layers_in_a_poisoned_scratch(tmp_path, tools):
     graph, inputs = layers()
     unbuilt_bundle(tmp_path, graph, tools.target)
-    model = built(tmp_path, tools)
+    model = built(with_memcpy(tmp_path, tools), tools)
     model.scratch[:] = np.random.default_rng(0).integers(2**63, size=len(model.scratch))
     np.testing.assert_equal(model.infer(inputs), graph.predict(inputs))
 
@@ -70,4 +83,5 @@ def test_the_pipeline_on_recordings(request, hood_bundle, tmp_path, tools):
         graph, head = hood_sources(hood_bundle, folder, tools.target, spec)
         expected = reference_decisions(spec, graph, head, frames)
         assert len(expected) == 1
-        assert pipeline_fault(built(folder, tools, "hood"), spec, head, frames, expected) is None
+        model = built(with_memcpy(folder, tools), tools, "hood")
+        assert pipeline_fault(model, spec, head, frames, expected) is None

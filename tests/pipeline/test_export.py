@@ -62,7 +62,7 @@ def test_predict_takes_the_source_layout_and_follows_the_onnx(hood_bundle):
         radarc.load(hood_bundle).predict({name: x[0] for name, x in inputs.items()})
 
 
-@pytest.mark.parametrize("target", ["host", "cortex-a53"])
+@pytest.mark.parametrize("target", ["host", "cortex-a53", "cortex-m4"])
 def test_the_harness_needs_only_numpy(small, tmp_path, target):
     tool("cc")
     folder = radarc.export(small, target, tmp_path / "b").folder
@@ -107,9 +107,11 @@ def test_a_second_export_replaces_the_bundle_and_keeps_the_users_files(small, tm
     x = {"in0": np.ones((1, 8, 8, 1))}
     before = radarc.load(radarc.export(small, "host", folder, name="old").folder).predict(x)
     (folder / "example/mine.c").write_text("mine")
+    (folder / "example/main.c").write_text("my edit")
     radarc.export(save_model(autoencoder(1), small), "host", folder)
     assert (folder / "example/mine.c").read_text() == "mine"
-    assert not list(folder.rglob("*old*"))
+    assert [path.read_text() for path in folder.rglob("*.edited*")] == ["my edit"]
+    assert not list(folder.rglob("*old*.*"))
     assert not np.array_equal(radarc.load(folder).predict(x)["picture"], before["picture"])
     with pytest.raises(InputError, match="which the export replaces"):
         radarc.export(folder / "small.tflite", "host", folder)
@@ -130,6 +132,8 @@ def test_a_second_export_replaces_the_bundle_and_keeps_the_users_files(small, tm
         (["small.tflite", "--target", "cortex-m4", "--flash", "4K"], "code and tables"),
         (["small.tflite", "--target", "cortex-m4", "--weights-section", 'a")'], "section"),
         (["small.tflite", "--target", "cortex-m4", "--cc", "absent-gcc"], "not found"),
+        (["small.tflite", "--target", "cortex-m4", "--cc", "gcc"], "arm-none-eabi-gcc"),
+        (["small.tflite", "--target", "host", "--name", "float"], "standard header"),
         (["hood", "--target", "host", "--size", "huge"], "compact, paper"),
         (["hood", "--target", "host", "--radar", "notes"], "no radar.npy"),
     ],

@@ -17,7 +17,7 @@ from radarc.runtime.emulator import Emulator
 from radarc.runtime.link import monitor_image
 from radarc.runtime.machines import target_build
 from radarc.runtime.qemu import Qemu
-from radarc.runtime.resources import instruction_counts
+from radarc.runtime.resources import instruction_counts, memory_figures
 from radarc.runtime.verify_network import verification_inputs
 from radarc.target import TARGETS
 from tests.support import (
@@ -83,7 +83,7 @@ def test_unicorn_and_qemu_count_the_same_instructions(tmp_path):
     ("options", "texts"),
     [
         ({"size": "paper"}, ["at least 12.19 MiB of flash", "dense", "--size compact"]),
-        ({"ram": "64K"}, ["40.0 KiB  sliding sum", "--hop 2;", "--window 6 --hop 1"]),
+        ({"ram": "64K"}, ["40.0 KiB  sliding sum", "--hop 2.5;", "--window 4 --hop 1"]),
     ],
 )
 def test_a_family_that_cannot_fit_is_refused_before_any_work(monkeypatch, tmp_path, options, texts):
@@ -91,6 +91,13 @@ def test_a_family_that_cannot_fit_is_refused_before_any_work(monkeypatch, tmp_pa
     with pytest.raises(InputError) as refusal:
         radarc.export("hood", "cortex-m4", tmp_path / "b", **options)
     assert [text for text in texts if text not in str(refusal.value)] == []
+
+
+def test_the_suggested_hop_fits(hood_bundle, tmp_path):
+    tools = Toolchain(TARGETS["cortex-m4"])
+    hood_sources(hood_bundle, tmp_path, tools.target, FrontEnd.timed(PAPER_RADAR, 32, 10, 2.5))
+    stacks = compile_library(tmp_path, tools, tmp_path / "lib/libhood.a")
+    assert memory_figures(target_build(tmp_path, tools), tools, stacks)["ram_bytes"] <= 64 << 10
 
 
 def test_the_suggested_budget_is_the_least_that_fits(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import radarc
+from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.runtime.features import in_sensor_order
 from tests.support import cli, frames_of, save_recording
@@ -34,6 +36,23 @@ def test_a_person_an_empty_room_and_a_dead_sensor(model, sitting):
         assert [(d.frame, d.label) for d in model.run(frames)] == [
             (f, label) for f in (199, 219, 239, 259)
         ]
+
+
+@pytest.mark.parametrize("value", [2048, 4095])
+def test_brief_faults_in_an_empty_room_are_never_presence(model, value):
+    frames = frames_of(PAPER_RADAR, 15)
+    frames[105:108] = frames[216:224] = frames[250, :, :3] = value
+    assert {d.label for d in model.run(frames)} == {"no_presence"}
+    frames[270:280] = value
+    labels = [d.label for d in model.run(frames)]
+    assert "presence" not in labels and labels[-1] == "sensor_fault"
+
+
+def test_a_damaged_bundle_is_an_input_error(hood_bundle, tmp_path):
+    copy = shutil.copytree(hood_bundle, tmp_path / "b")
+    (copy / "src/head.c").unlink()
+    with pytest.raises(InputError, match=r"lacks src/head\.c"):
+        radarc.load(copy)
 
 
 @settings(max_examples=15)

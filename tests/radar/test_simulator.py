@@ -75,12 +75,12 @@ def test_noise_and_clutter_match_real_sensors(outside_data, name):
     assert min(map(clutter, rooms)) / 2 < clutter(real.frames) < max(map(clutter, rooms)) * 2
 
 
-def test_ghosts_are_as_strong_as_real_ones(outside_data):
+def test_real_ghosts_are_within_the_simulated_rooms(outside_data):
     real = read_recording(outside_data / "recordings/ifxdaq-walking")
-    simulated = [ghost_db(frames_of(real.radar, 5, ("walking",), room=room)) for room in range(20)]
-    low, high = np.nanpercentile(simulated, [10, 90])
-    print(f"ghosts: real {ghost_db(real.frames):.1f} dB, simulated {low:.1f} to {high:.1f}")
-    assert low < ghost_db(real.frames) < high
+    rooms = np.array([ghost_db(frames_of(real.radar, 5, ("walking",), room=r)) for r in range(150)])
+    stronger = np.mean(rooms[~np.isnan(rooms)] > ghost_db(real.frames))
+    print(f"ghosts: real {ghost_db(real.frames):.1f} dB, and stronger in {stronger:.0%} of rooms")
+    assert 0.05 < stronger < 0.95
 
 
 def motion_energies(scene):

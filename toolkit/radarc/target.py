@@ -25,7 +25,8 @@ _LITTLE = " && !defined(__ARM_BIG_ENDIAN)"
 PORTABLE = Isa("portable", 4, 16)
 SCALAR = Isa("portable", 4, 4)
 NEON = Isa("NEON", 4, 16, (("neon.h", "defined(__ARM_NEON)" + _LITTLE),), pairs_products=True)
-DSP = Isa("DSP", 2, 8, (("arm_dsp.h", "defined(__ARM_FEATURE_SIMD32)" + _LITTLE),))
+_HAS_DSP = "defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)"
+DSP = Isa("DSP", 2, 8, (("arm_dsp.h", _HAS_DSP + _LITTLE),))
 HELIUM = Isa("Helium", 4, 16, (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),))
 X86 = Isa(
     "AVX2 and VNNI",
@@ -86,7 +87,7 @@ def _pi(core: str, description: str, unicorn_cpu: str) -> Target:
         "aarch64-linux-gnu-gcc",
         f"-mcpu=cortex-{core}",
         f"ARM64_{unicorn_cpu}",
-        "linux-aarch64-64",
+        "linux-arm-64",
     )
 
 
@@ -128,7 +129,7 @@ _ALL = (
         "arm-linux-gnueabihf-gcc",
         "-mcpu=cortex-a53 -mfpu=neon-fp-armv8",
         "ARM_MAX",
-        "linux-aarch64-32",
+        "linux-arm-32",
     ),
     _pi("a72", "Raspberry Pi 4", "A72"),
     replace(_pi("a76", "Raspberry Pi 5", "MAX"), isa=replace(NEON, name="NEON dot product")),

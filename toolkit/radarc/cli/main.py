@@ -1,6 +1,7 @@
 """Each command is a thin shell over the Python function of the same name."""
 
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -141,6 +142,8 @@ def targets(as_json: Json = False) -> None:
 
 
 def main() -> None:
+    # Leaving by an exception removes half-written folders.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app(prog_name="radarc")
     except RadarcError as error:

@@ -103,6 +103,7 @@ def front_end_context(spec: dsp.FrontEnd) -> dict[str, Any]:
         "IMAGE_SIZE": spec.size,
         "LOG_BITS": dsp.LOG_BITS,
         "CHECKED_CHIRP_STEP": dsp.CHECKED_CHIRP_STEP,
+        "FAULTY_SHARE": dsp.FAULTY_SHARE,
         "DEAD_SWING": dsp.DEAD_SWING,
         "SATURATED_SHARE": dsp.SATURATED_SHARE,
     }

@@ -19,9 +19,13 @@ _RESERVED = frozenset(
     tile true try typedef typeid typename typeof union unix unsigned using virtual void volatile
     while xor xor_eq look_up accumulate i386""".split()
 )
-# A bundle's header and harness take its name, so these would hide a file that it needs.
+# A bundle's header and harness take its name, and so does its CMake target. These are
+# standard headers, CMake's own targets, and the bundle's other files.
 _HEADERS = frozenset(
-    """assert features inttypes immintrin limits pipeline stdatomic stdbool stddef stdint stdio
+    """assert complex ctype endian errno fenv float iso646 locale math setjmp signal stdalign stdarg
+    stdnoreturn string strings tgmath threads time uchar unistd wchar wctype alloca malloc
+    all clean help install package test edit_cache rebuild_cache
+    features inttypes immintrin limits pipeline stdatomic stdbool stddef stdint stdio
     stdlib numpy weights isa layer rows convolution scalar fft images frontend_tables portable neon
     x86 avx2 avx512 arm_neon arm_mve arm_dsp helium arm_lanes scalar_lanes board sensor""".split()
 )
@@ -51,7 +55,8 @@ def bundle_name(wanted: str | None, source: str) -> str:
     """The prefix of every symbol: `wanted` as it is, or one made from the source's name."""
 
     def clashes(word: str) -> bool:
-        return word.lower() in _HEADERS | sys.stdlib_module_names or keyword.iskeyword(word)
+        taken = word.lower() in _HEADERS | sys.stdlib_module_names or keyword.iskeyword(word)
+        return taken or word.lower().startswith("radarc")
 
     if wanted is None:
         word = identifier(source, "model")
@@ -59,7 +64,7 @@ def bundle_name(wanted: str | None, source: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", wanted) or clashes(wanted):
         raise InputError(
             f"--name {wanted!r} must be a C identifier of at most {_MAX_LENGTH} characters, and "
-            f"not the name of a standard header or module. Try {bundle_name(None, wanted)!r}."
+            f"not the name of a standard header, module or CMake target. Try {bundle_name(None, wanted)!r}."
         )
     return wanted
 

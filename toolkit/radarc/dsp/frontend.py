@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from radarc.dsp.spec import (
     CHECKED_CHIRP_STEP,
     DEAD_SWING,
+    FAULTY_SHARE,
     LOG_BITS,
     LOG_CORRECTION,
     MAGNITUDE_LINES,
@@ -48,13 +49,15 @@ def windows(spec: FrontEnd, frames: NDArray[np.uint16]) -> Iterator[Window]:
     for end in range(spec.hop_frames, len(frames) + 1, spec.hop_frames):
         hop = frames[end - spec.hop_frames : end].astype(np.int64)
         combined = hop.sum(axis=1) % (1 << (29 - spec.sample_shift))
-        macro, micro, stuck = motion.separate(_range_spectra(spec, combined))
+        macro, micro, faulty = motion.separate(
+            _range_spectra(spec, combined), _unhealthy(hop, combined)
+        )
         images = (
             _doppler_sum(spec, macro, spec.macro_window, spec.doppler_fft, spec.macro_bins),
             _doppler_sum(spec, micro, spec.micro_window, spec.size, spec.micro_bins),
         )
         sums.append(_unpack(_pack(np.stack(images) + 1)))
-        faults.append(2 * int(np.sum(stuck | _unhealthy(hop, combined))) >= len(hop))
+        faults.append(FAULTY_SHARE * faulty >= len(hop))
         if len(sums) == spec.window_hops:
             pixels, spans = _normalise(np.sum(sums, axis=0))
             yield Window(end - 1, pixels, int(spans[1]), any(faults))
@@ -62,10 +65,11 @@ def windows(spec: FrontEnd, frames: NDArray[np.uint16]) -> Iterator[Window]:
 
 def _unhealthy(frames: Ints, combined: Ints) -> NDArray[np.bool_]:
     """Frames with a flat or saturated chirp among those that are checked."""
-    _, rx, _, samples = frames.shape
-    checked = frames[:, :, ::-CHECKED_CHIRP_STEP]
+    _, rx, chirps, samples = frames.shape
+    chosen = [*range(0, chirps, CHECKED_CHIRP_STEP), chirps - 1]
+    checked = frames[:, :, chosen]
     at_rail = np.sum((checked == 0) | (checked >= ADC_MAX), axis=(1, 3))
-    flat = np.ptp(combined[:, ::-CHECKED_CHIRP_STEP], axis=-1) <= DEAD_SWING * rx
+    flat = np.ptp(combined[:, chosen], axis=-1) <= DEAD_SWING * rx
     return np.any(flat | (at_rail * SATURATED_SHARE >= rx * samples), axis=1)
 
 
@@ -110,22 +114,29 @@ class _Motion:
         self._stack: deque[Ints] = deque(maxlen=STACKED_FRAMES)
         self._background = np.zeros(0, np.int64)
 
-    def separate(self, spectra: Ints) -> tuple[Ints, Ints, NDArray[np.bool_]]:
-        """The slow-time inputs of both Doppler FFTs, and which frames repeat a recent one."""
+    def separate(self, spectra: Ints, unhealthy: NDArray[np.bool_]) -> tuple[Ints, Ints, int]:
+        """The slow-time inputs of both Doppler FFTs, and how many frames were left out.
+
+        A faulty frame's step would ring in the filters and look like motion.
+        """
         groups, sinc = self._spec.chirp_groups, self._spec.sinc_filter
         grouped = spectra[..., : groups * len(sinc)].reshape(*spectra.shape[:-1], groups, -1)
-        macro, micro, stuck = [], [], []
+        macro = np.zeros_like(spectra)
+        micro = np.zeros((*spectra.shape[:-1], STACKED_FRAMES * groups), np.int64)
+        faulty = 0
         for index, filtered in enumerate(mul_q31(grouped, sinc).sum(axis=-1).swapaxes(0, 1)):
-            stuck.append(any(np.array_equal(filtered, earlier) for earlier in self._stack))
+            if unhealthy[index] or any(np.array_equal(filtered, old) for old in self._stack):
+                faulty += 1
+                continue
             if not self._stack:
                 self._stack.extend([filtered] * STACKED_FRAMES)
                 self._background = _mean(filtered)
             self._stack.append(filtered)
             stacked = np.concatenate(self._stack, axis=-1)
-            micro.append(stacked - _mean(stacked))
-            macro.append(spectra[:, index] - self._background)
+            micro[:, index] = stacked - _mean(stacked)
+            macro[:, index] = spectra[:, index] - self._background
             self._background += (_mean(filtered) - self._background) >> self._spec.mti_shift
-        return np.stack(macro, axis=1), np.stack(micro, axis=1), np.array(stuck)
+        return macro, micro, faulty
 
 
 def _mean(values: Ints) -> Ints:

@@ -19,6 +19,7 @@ LOG_BITS = 10  # Logarithms and packed sums have this many bits an octave.
 CHECKED_CHIRP_STEP = 8
 DEAD_SWING = 8  # ADC counts an antenna: a live sensor's leakage alone is several times more
 SATURATED_SHARE = 8  # A chirp with one sample in this many at a rail is saturated.
+FAULTY_SHARE = 4  # A hop with one faulty frame in this many is a sensor fault.
 MAX_WINDOW_FRAMES = 4096
 
 _ROW_M = 0.15

@@ -32,8 +32,14 @@ class Needs:
     flash: Mapping[str, int]
     ram: Mapping[str, int]
     front_end: FrontEnd | None = None
-    at_least: bool = False  # an estimate from below, made before the slow steps
+    # Before the slow steps only the largest parts are known. This much more may come of each.
+    further: tuple[int, int] = (0, 0)
     smaller: Needs | None = None  # the same with --size compact
+
+    @property
+    def at_most(self) -> Needs:
+        flash, ram = self.further
+        return Needs({**self.flash, "further": flash}, {**self.ram, "further": ram}, self.front_end)
 
 
 @dataclass(frozen=True)
@@ -57,20 +63,20 @@ class Budget:
                 yield kind, limit, parts
 
     def check(self, needs: Needs) -> None:
-        lines, raised = [], []
+        lines = []
         for kind, limit, parts in self._exceeded(needs):
             total = sum(parts.values())
-            bound = "at least " if needs.at_least else ""
-            lines.append(
-                f"It needs {bound}{size_text(total)} of {kind}, and the budget is {size_text(limit)}:"
-            )
+            amount = f"{'at least ' if any(needs.further) else ''}{size_text(total)}"
+            lines.append(f"It needs {amount} of {kind}, and the budget is {size_text(limit)}:")
             largest = sorted(parts.items(), key=lambda item: -item[1])[:_SHOWN]
             lines += [f"  {size_text(size):>10}  {name}" for name, size in largest]
-            raised.append(f"--{kind.lower()} {-(-total // 1024)}K")
         if not lines:
             return
-        larger = f"a larger part: {' '.join(raised)}{' or more' if needs.at_least else ''}"
-        options = [*self._remedies(needs), larger]
+        raised = (
+            f"--{kind.lower()} {-(-sum(parts.values()) // 1024)}K"
+            for kind, _, parts in self._exceeded(needs.at_most)
+        )
+        options = [*self._remedies(needs), f"a larger part: {' '.join(raised)}"]
         raise InputError(
             "\n".join(
                 ["The model does not fit.", *lines, f"What would fit: {'; or '.join(options)}."]
@@ -78,14 +84,14 @@ class Budget:
         )
 
     def _remedies(self, needs: Needs) -> Iterator[str]:
-        if needs.smaller and not any(self._exceeded(needs.smaller)):
+        if needs.smaller and not any(self._exceeded(needs.smaller.at_most)):
             yield "--size compact"
         if not (spec := needs.front_end):
             return
 
         def fits(other: FrontEnd) -> bool:
             return not any(
-                self._exceeded(replace(needs, ram={**needs.ram, **state_consumers(other)}))
+                self._exceeded(replace(needs, ram={**needs.ram, **state_consumers(other)}).at_most)
             )
 
         fewer = range(spec.window_hops - 1, 0, -1)

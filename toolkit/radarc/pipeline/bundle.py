@@ -1,4 +1,4 @@
-"""A bundle's folder: its manifest, and putting it in place whole."""
+"""A bundle's files and its manifest."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import json
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +14,16 @@ from radarc.codegen.render import render_bundle, write_sources
 from radarc.codegen.schedule import Plan, plan_network
 from radarc.codegen.sections import Sections
 from radarc.codegen.self_test import network_self_test, pipeline_self_test
-from radarc.errors import InputError
 from radarc.firmware_templates.harness import FORMAT_VERSION, platform_tag
 from radarc.formats.tflite_reader import read_tflite
 from radarc.passes import simplify
 from radarc.pipeline.manifest import describe_pipeline
 from radarc.pipeline.source import Source
 from radarc.runtime.build import library_name
+from radarc.storage import digest
 from radarc.target import Target
 
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 _REPORTS = ("report.html", "report.json")
 
 
@@ -45,12 +44,11 @@ def write_bundle(
     if source.onnx:
         (folder / f"{name}.onnx").write_bytes(source.onnx)
     library = f"lib/{library_name(name, target)}"
-    written = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
     manifest: dict[str, Any] = {
         "radarc": __version__,
         "name": name,
         "target": target.name,
-        "platform": target.platform or platform_tag(),
+        "platform": target.platform if target.triple else platform_tag(),
         "library": library,
         "provenance": source.provenance,
         "pipeline": source.pipeline and describe_pipeline(source.pipeline),
@@ -66,7 +64,7 @@ def write_bundle(
             }
             for port in ports
         ]
-    _write_manifest(folder, manifest, [*written, library])
+    _write_manifest(folder, manifest, [library])
     return plan
 
 
@@ -77,63 +75,10 @@ def write_failure(folder: Path) -> None:
     _write_manifest(folder, {}, [])
 
 
-def _write_manifest(folder: Path, fields: Mapping[str, Any], files: Iterable[str]) -> None:
-    manifest = {
-        "radarc_bundle": FORMAT_VERSION,
-        **fields,
-        "files": sorted([*files, *_REPORTS, _MANIFEST]),
-    }
-    (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-
-
-def _own_files(folder: Path) -> set[str]:
-    """What an earlier export wrote there. Any other folder with something in it is refused."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return set()
-    try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
-        if manifest["radarc_bundle"] == FORMAT_VERSION:
-            return set(manifest["files"])
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
-    raise InputError(f"{folder} exists and is not a bundle of this radarc. Choose another -o.")
-
-
-def check_destination(folder: Path, inputs: Iterable[Path]) -> None:
-    _own_files(folder)
-    if Path.cwd().is_relative_to(folder):
-        raise InputError(f"The export replaces {folder}, and you are in it. Choose another -o.")
-    for path in inputs:
-        if path.exists() and path.resolve().is_relative_to(folder):
-            raise InputError(
-                f"{path} is inside {folder}, which the export replaces. Choose another -o."
-            )
-
-
-def publish(draft: Path, folder: Path) -> Path | None:
-    """Moves the draft into place. Files that the user added to an earlier bundle stay.
-
-    A failed export sets a good bundle aside rather than lose it; its new place is returned.
-    """
-    own = _own_files(folder)
-    if not folder.exists():
-        draft.rename(folder)
-        return None
-    aside = None
-    if (folder / "lib").exists() and not (draft / "lib").exists():
-        names = (folder.with_name(f"{folder.name}.previous{n or ''}") for n in count())
-        aside = next(name for name in names if not name.exists())
-    else:
-
-        def generated(parent: str, names: list[str]) -> list[str]:
-            paths = {name: Path(parent, name).relative_to(folder).as_posix() for name in names}
-            return [
-                name
-                for name, path in paths.items()
-                if path in own or name == "__pycache__" or (draft / path).is_file()
-            ]
-
-        shutil.copytree(folder, draft, symlinks=True, ignore=generated, dirs_exist_ok=True)
-    folder.rename(aside or draft.with_name(f"{draft.name}.replaced"))
-    draft.rename(folder)
-    return aside
+def _write_manifest(folder: Path, fields: Mapping[str, Any], later: Iterable[str]) -> None:
+    """Files written so far have a digest, by which the next export can tell that they were edited."""
+    files: dict[str, str | None] = dict.fromkeys([*later, *_REPORTS, MANIFEST])
+    for path in filter(Path.is_file, folder.rglob("*")):
+        files[path.relative_to(folder).as_posix()] = digest(path)
+    manifest = {"radarc_bundle": FORMAT_VERSION, **fields, "files": dict(sorted(files.items()))}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")

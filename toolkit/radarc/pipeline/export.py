@@ -16,7 +16,8 @@ from radarc.codegen.schedule import Plan
 from radarc.codegen.sections import Sections
 from radarc.errors import GateError
 from radarc.pipeline.budget import Budget, Needs, parse_size
-from radarc.pipeline.bundle import check_destination, publish, write_bundle, write_failure
+from radarc.pipeline.bundle import write_bundle, write_failure
+from radarc.pipeline.publish import check_destination, publish
 from radarc.pipeline.source import Evaluation, FamilyOptions, Source, is_plain_network, open_source
 from radarc.progress import announce
 from radarc.report.accuracy import accuracy_gates

@@ -68,7 +68,10 @@ def _thresholds(errors: Array, labels: Array) -> tuple[int, ...]:
 def _least_needs(size: str, spec: FrontEnd) -> Needs:
     shape = design.find_size(size)
     spec = replace(spec, size=shape.image_size)
-    return Needs(weight_counts(shape), state_consumers(spec), spec, at_least=True)
+    # Generous allowances: scales for four dense layers' outputs, and code; scratch, and stack.
+    features = shape.widths[1] * (shape.image_size // 4) ** 2
+    further = (4 * 12 * features + (48 << 10), features + 5 * shape.image_size**2 + 1536)
+    return Needs(weight_counts(shape), state_consumers(spec), spec, further)
 
 
 def _resolve(

@@ -9,12 +9,22 @@ from radarc.errors import InputError
 from radarc.firmware_templates.harness import Model, Native, read_manifest
 from radarc.runtime.build import native_library
 
+_FIELDS = {"name", "target", "provenance", "pipeline", "inputs", "outputs", "files"}
+
 
 def open_manifest(bundle: Path) -> dict[str, Any]:
     try:
-        return read_manifest(bundle)
+        manifest = read_manifest(bundle)
     except ValueError as error:
         raise InputError(str(error)) from None
+    lacking = sorted(_FIELDS - set(manifest)) or [
+        path
+        for path in manifest["files"]
+        if path.startswith(("include/", "src/", "lib/")) and not (bundle / path).is_file()
+    ]
+    if lacking:
+        raise InputError(f"The bundle {bundle} is damaged: it lacks {lacking[0]}. Export it again.")
+    return manifest
 
 
 def load(bundle: str | Path) -> Model:

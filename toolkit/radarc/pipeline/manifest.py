@@ -9,6 +9,7 @@ from typing import Any
 from radarc.codegen.render import Pipeline
 from radarc.dsp.head import LABELS, Head
 from radarc.dsp.spec import FrontEnd
+from radarc.errors import InputError
 from radarc.radar.config import RadarConfig
 
 
@@ -20,9 +21,14 @@ def describe_pipeline(pipeline: Pipeline) -> dict[str, Any]:
 
 
 def read_pipeline(described: Mapping[str, Any]) -> tuple[FrontEnd, Head]:
-    timing = (described[key] for key in ("size", "hop_frames", "window_hops"))
-    limits = (described[key] for key in ("min_contrast", "hold_frames"))
-    return (
-        FrontEnd(RadarConfig(**described["radar"]), *timing),
-        Head(described["classes"], tuple(described["thresholds"]), *limits),
-    )
+    try:
+        timing = (described[key] for key in ("size", "hop_frames", "window_hops"))
+        limits = (described[key] for key in ("min_contrast", "hold_frames"))
+        return (
+            FrontEnd(RadarConfig(**described["radar"]), *timing),
+            Head(described["classes"], tuple(described["thresholds"]), *limits),
+        )
+    except (KeyError, TypeError) as error:
+        raise InputError(
+            f"The bundle's manifest is damaged ({error!r}). Export it again."
+        ) from None

@@ -31,10 +31,19 @@ class Toolchain:
     flags: tuple[str, ...] = ()  # after ours, so they win
 
     def __post_init__(self) -> None:
-        if self.gcc and not shutil.which(self.gcc):
-            raise InputError(
-                f"The compiler {self.gcc} was not found. Install it, or leave out --cc."
-            )
+        if not self.gcc:
+            return
+        remedy = f"Give a GCC such as {self.target.gcc}, or leave out --cc."
+        if not shutil.which(self.gcc):
+            raise InputError(f"The compiler {self.gcc} was not found. {remedy}")
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "probe.c").write_text("int probe;\n")
+            try:
+                self.run(["-c", "probe.c"], Path(folder))
+            except GateError as error:
+                raise InputError(
+                    f"{self.gcc} does not suit this target. {remedy}\n{error}"
+                ) from None
 
     def run(self, arguments: Sequence[str | Path], folder: Path) -> None:
         target = self.target
