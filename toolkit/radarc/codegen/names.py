@@ -64,7 +64,8 @@ def bundle_name(wanted: str | None, source: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", wanted) or clashes(wanted):
         raise InputError(
             f"--name {wanted!r} must be a C identifier of at most {_MAX_LENGTH} characters, and "
-            f"not the name of a standard header, module or CMake target. Try {bundle_name(None, wanted)!r}."
+            "not the name of a standard header, module or CMake target. "
+            f"Try {bundle_name(None, wanted)!r}."
         )
     return wanted
 

@@ -76,7 +76,7 @@ def write_failure(folder: Path) -> None:
 
 
 def _write_manifest(folder: Path, fields: Mapping[str, Any], later: Iterable[str]) -> None:
-    """Files written so far have a digest, by which the next export can tell that they were edited."""
+    """Files written so far get a digest, by which the next export can tell an edit."""
     files: dict[str, str | None] = dict.fromkeys([*later, *_REPORTS, MANIFEST])
     for path in filter(Path.is_file, folder.rglob("*")):
         files[path.relative_to(folder).as_posix()] = digest(path)
