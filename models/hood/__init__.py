@@ -1,1 +1,1 @@
-"""HOOD: human presence as out-of-distribution detection (Kahya, Yavuz and Steinbach)."""
+"""HOOD: human presence as out-of-distribution detection."""

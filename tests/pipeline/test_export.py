@@ -8,10 +8,13 @@ import onnxruntime
 import pytest
 
 import radarc
+from radarc.dsp.frontend import windows
+from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
 from radarc.ir.graph import Quantization
+from radarc.models.hood.design import PAPER_RADAR
 from radarc.ops import Sigmoid
-from tests.support import Builder, autoencoder, cli, save_model, tool
+from tests.support import Builder, autoencoder, cli, frames_of, save_model, tool
 
 
 @pytest.fixture
@@ -33,7 +36,7 @@ def test_the_main_job(hood_bundle):
     assert accuracy["windows"] >= 1000 and accuracy["recordings"] >= 50
     auroc = {name: own["int8"]["auroc"]["value"] for name, own in accuracy["classes"].items()}
     # The paper has 95.7 for the static class; docs/hood.md says where ours falls short of that.
-    assert auroc["very_static"] >= 93.0 and auroc["static"] >= 91.0
+    assert auroc["very_static"] >= 93.0 and auroc["static"] >= 94.0
     assert accuracy["int8_presence"]["empty_rooms"] == 0
     assert 85 < accuracy["int8_presence"]["people"] < 97
     files = {p.relative_to(hood_bundle).as_posix() for p in hood_bundle.rglob("*") if p.is_file()}
@@ -51,9 +54,11 @@ def test_the_same_input_gives_the_same_bundle(hood_bundle, tmp_path):
 
 
 def test_predict_takes_the_source_layout_and_follows_the_onnx(hood_bundle):
-    rows, columns = np.mgrid[:32, :32]
-    blob = np.exp(-((rows - 12) ** 2) / 30 - (columns - 16) ** 2 / 8).astype(np.float32)
-    inputs = {"macro": blob[None, None] * 0.99, "micro": blob[None, None] ** 0.3 * 0.99}
+    (window,) = windows(
+        FrontEnd.timed(PAPER_RADAR, 32, 10), frames_of(PAPER_RADAR, 10, ("standing",))
+    )
+    macro, micro = (window.images[:, None, None].astype(np.float32) + 128) / 256
+    inputs = {"macro": macro, "micro": micro}
     session = onnxruntime.InferenceSession(hood_bundle / "hood.onnx")
     found = radarc.load(hood_bundle).predict(inputs)
     for output, expected in zip(session.get_outputs(), session.run(None, inputs), strict=True):

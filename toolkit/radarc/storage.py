@@ -29,15 +29,17 @@ def digest(*parts: object) -> str:
 
 @contextmanager
 def staging(path: Path) -> Iterator[Path]:
-    """A free name beside `path`, from which a rename is atomic. Leftovers are removed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".radarc-", dir=path.parent) as folder:
+    """A free name near `path`, from which a rename is atomic. Leftovers are removed."""
+    # The nearest folder that exists, so that a refusal leaves no empty new ones behind.
+    nearest = next(parent for parent in path.absolute().parents if parent.exists())
+    with tempfile.TemporaryDirectory(prefix=".radarc-", dir=nearest) as folder:
         yield Path(folder) / path.name
 
 
 def write_whole(path: Path, write: Callable[[Path], object]) -> None:
     with staging(path) as draft:
         write(draft)
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(path)
 
 

@@ -73,5 +73,6 @@ def publish(draft: Path, folder: Path) -> Path | None:
         else:
             _carry_over(folder, draft, own)
         folder.rename(aside or draft.with_name(f"{draft.name}.replaced"))
+    folder.parent.mkdir(parents=True, exist_ok=True)
     draft.rename(folder)
     return aside
