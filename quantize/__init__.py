@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from threadpoolctl import threadpool_limits
+
 from radarc.ir.graph import Array, Graph, Quantization
 from radarc.quantize.bias import correct_biases
 from radarc.quantize.calibrate import calibrate
@@ -17,8 +19,10 @@ def quantize(
 
     `fixed` gives the inputs whose codes are settled already, such as a front end's images.
     """
-    # A matrix product's last bits depend on a sample's place in its batch, so sort them first.
+    # A matrix product's last bits depend on a sample's place in its batch and on the number of
+    # threads, so both are fixed.
     count = len(next(iter(samples.values())))
     order = sorted(range(count), key=lambda i: [samples[t.name][i].tobytes() for t in graph.inputs])
     ordered = {name: values[order] for name, values in samples.items()}
-    return correct_biases(convert(graph, calibrate(graph, ordered), fixed), graph, ordered)
+    with threadpool_limits(1):
+        return correct_biases(convert(graph, calibrate(graph, ordered), fixed), graph, ordered)

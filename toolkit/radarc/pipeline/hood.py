@@ -38,6 +38,7 @@ Predictor = Callable[[Mapping[str, Array]], Mapping[str, Array]]
 _PIXELS = Quantization(PIXEL_STEP, -128)
 _MAX_HOLD_S = 86_400
 _SCORED_AT_ONCE = 256
+_LAYER_SAMPLES = 24  # held-out windows on which each layer is compared with float
 _PICTURED = ("standing", "walking", "sitting", "fan", "curtain", "robot_vacuum", "")
 
 
@@ -166,10 +167,11 @@ class _Evaluator:
         chosen = [self._typical(data, content) for content in _PICTURED]
         shown = {name: values[chosen] for name, values in codes.items()}
         tensors = self.graph.run(shown)
+        spread = {name: values[:: len(values) // _LAYER_SAMPLES] for name, values in codes.items()}
         titles = [content or "empty room" for content in _PICTURED]
         return Evaluation(
             accuracy_figures(data),
-            layer_figures(plan, tensors, self.exact.graph.run(_floats(shown))),
+            layer_figures(plan, self.graph.run(spread), self.exact.graph.run(_floats(spread))),
             {
                 "scores": score_plots(data),
                 "reconstructions": reconstructions(titles, self.head.classes, tensors, self.spec),
