@@ -91,6 +91,10 @@ class Step:
         )
         return found if self.table is None else {**found, "table": self.table}
 
+    @property
+    def constant_bytes(self) -> int:
+        return sum(values.nbytes for values in self.constants.values())
+
 
 def ports(graph: Graph) -> tuple[list[Port], list[Port]]:
     tensors = graph.inputs + graph.outputs

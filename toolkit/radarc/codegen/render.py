@@ -152,7 +152,7 @@ def render_bundle(
         around["example/Makefile"] = "Makefile"
         if pipeline:
             around |= {f"example/{file}": file for file in ("sensor.h", "sensor.c")}
-        constants = sum(values.nbytes for step in plan.steps for values in step.constants.values())
+        constants = sum(step.constant_bytes for step in plan.steps)
         in_bulk = not sections.weights and constants > target.board.code[1] // 2
         board = _board_files(target, sections, in_bulk)
         sources |= {f"example/{file}": text for file, text in board.items()}

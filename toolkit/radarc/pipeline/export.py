@@ -126,7 +126,7 @@ def export(
 
 
 def _needs(memory: Mapping[str, Any], plan: Plan, source: Source) -> Needs:
-    flash = {s.name: sum(values.nbytes for values in s.constants.values()) for s in plan.steps}
+    flash = {step.name: step.constant_bytes for step in plan.steps}
     flash["code and tables"] = memory["flash_bytes"] - sum(flash.values())
     spec = source.pipeline.front_end if source.pipeline else None
     ram = {"network's scratch": memory["scratch_bytes"], **(state_consumers(spec) if spec else {})}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from radarc.dsp.head import Head
 from radarc.dsp.spec import FrontEnd
@@ -45,17 +46,18 @@ def run(bundle: str | Path, source: str | Path, *, verify: bool = False) -> Iter
         )
     announce(f"Weights: {manifest['provenance']}")
     if verify:
-        _verify(folder, spec, head, recording)
+        _verify(folder, manifest, spec, head, recording)
     return load(folder).run(chain.from_iterable(recording.blocks()))
 
 
-def _verify(folder: Path, spec: FrontEnd, head: Head, recording: Recording) -> None:
+def _verify(
+    folder: Path, manifest: dict[str, Any], spec: FrontEnd, head: Head, recording: Recording
+) -> None:
     # Imported here so that a plain run starts quickly.
     from radarc.formats.tflite_reader import read_tflite
     from radarc.runtime.machines import running_builds, why_not_run
     from radarc.runtime.verify_pipeline import verify_pipeline
 
-    manifest = open_manifest(folder)
     graph = read_tflite((folder / f"{manifest['name']}.tflite").read_bytes())
     target = find_target(manifest["target"])
     if reason := why_not_run(target):

@@ -24,7 +24,7 @@ def layer_figures(
             "description": step.description,
             "shape": list(step.shape[1:]),
             "macs": sum(node.op.macs(node) for node in step.nodes),
-            "constant_bytes": sum(values.nbytes for values in step.constants.values()),
+            "constant_bytes": step.constant_bytes,
             "scratch_bytes": step.output.size,
             "rms_error": None,
             "snr_db": None,

@@ -73,6 +73,7 @@ class Emulator(ForeignMachine):
         engine.mem_map(ARGUMENTS, _ARGUMENT_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
 
     def deepest_stack(self) -> int:
+        """The most that any call so far has written."""
         return len(self._engine.mem_read(_STACK, _STACK_BYTES).lstrip(_PAINT))
 
     def _execute(self, symbol: str, registers: list[int], memory: bytes) -> tuple[int, bytes]:

@@ -24,10 +24,6 @@ class ForeignMachine(ABC):
     def _execute(self, symbol: str, registers: list[int], memory: bytes) -> tuple[int, bytes]:
         """The function's result, and what became of the memory at ARGUMENTS."""
 
-    def deepest_stack(self) -> int | None:
-        """The most that any call so far has written, where the emulator can tell."""
-        return None
-
     def read(self, symbol: str, size: int) -> bytes:
         return self.image.read(symbol, size)
 
