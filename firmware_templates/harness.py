@@ -98,12 +98,20 @@ def _load_or_build(folder: Path, manifest: Mapping[str, Any]) -> Native:
         return Native(library)
 
 
+def _dtype(tensor: Mapping[str, Any]) -> np.dtype[Any]:
+    return np.dtype(f"int{tensor.get('bits', 8)}")
+
+
+def _real(codes: Array, tensor: Mapping[str, Any]) -> Array:
+    return (codes.astype(np.float32) - tensor["zero_point"]) * np.float32(tensor["scale"])
+
+
 class Decision(NamedTuple):
     frame: int  # the index of the window's last frame
     time_s: float  # when that frame ends
     label: str
-    scores: dict[str, float]  # each class's summed MSE; lower is more like a person
-    errors: dict[str, int]  # the same as the C has them, in squared pixel steps
+    scores: dict[str, float]  # each class's summed MSE, or a classifier's outputs
+    errors: dict[str, int]  # the same as the C has them, in squared pixel steps or in codes
     accepted: list[str]  # the classes that accept this very window, hold time aside
     contrast: int
     skipped: int
@@ -128,12 +136,15 @@ class Model:
         return np.zeros(-(-size // 8), np.uint64)
 
     def infer(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """Batches of int8 codes in and out, in the layout of the .tflite."""
+        """Batches of integer codes in and out, in the layout of the .tflite."""
         batches = self._checked(inputs, source_layout=False)
-        if any(batch.dtype != np.int8 for batch in batches):
-            raise ValueError("infer takes int8 codes. Use predict for floats.")
+        for (name, tensor), batch in zip(self.inputs.items(), batches, strict=True):
+            if batch.dtype != _dtype(tensor):
+                raise ValueError(
+                    f"infer takes {_dtype(tensor)} codes for {name!r}. Use predict for floats."
+                )
         count = len(batches[0])
-        results = [np.empty((count, *t["shape"][1:]), np.int8) for t in self.outputs.values()]
+        results = [np.empty((count, *t["shape"][1:]), _dtype(t)) for t in self.outputs.values()]
         for i in range(count):
             ends = ([array[i : i + 1] for array in side] for side in (batches, results))
             self.machine.call(self.symbol("infer"), self.scratch, *ends)
@@ -145,15 +156,16 @@ class Model:
         batches = self._checked(inputs, source_layout=True)
         for (name, tensor), batch in zip(self.inputs.items(), batches, strict=True):
             if np.isnan(batch).any():
-                raise ValueError(f"Input {name!r} holds NaN, which has no int8 code.")
+                raise ValueError(f"Input {name!r} holds NaN, which has no integer code.")
             steps = batch.astype(np.float32) / np.float32(tensor["scale"])
             rounded = np.trunc(steps + np.copysign(np.float64(0.5), steps, dtype=np.float64))
-            values = np.clip(rounded + tensor["zero_point"], -128, 127).astype(np.int8)
+            kind = np.iinfo(_dtype(tensor))
+            values = np.clip(rounded + tensor["zero_point"], kind.min, kind.max).astype(kind.dtype)
             codes[name] = np.moveaxis(values, 1, -1) if tensor["channels_first"] else values
         results = {}
         for name, values in self.infer(codes).items():
             tensor = self.outputs[name]
-            real = (values.astype(np.float32) - tensor["zero_point"]) * np.float32(tensor["scale"])
+            real = _real(values, tensor)
             results[name] = np.moveaxis(real, -1, 1) if tensor["channels_first"] else real
         return results
 
@@ -181,6 +193,10 @@ class Model:
         return batches
 
 
+def _struct(first: tuple[Any, ...], counts: str) -> np.dtype[Any]:
+    return np.dtype([first, *((name, "<u4") for name in counts.split())], align=True)
+
+
 class Stream:
     """One sensor's state. `params` is the C's struct of that name, and may be edited freely."""
 
@@ -189,12 +205,16 @@ class Stream:
             raise ValueError(f"{model.folder} holds a plain network, which takes no radar frames.")
         self._model, self._spec = model, model.manifest["pipeline"]
         classes = (len(self._spec["classes"]),)
-        settings = [(name, "<u4") for name in ("min_contrast", "hold_frames", "early_exit")]
-        layout = np.dtype([("thresholds", "<u8", classes), *settings], align=True)
+        self._classifies = self._spec.get("kind") == "classifier"
+        if self._classifies:
+            layout = _struct(("min_score", "<i4"), "min_contrast")
+            result = _struct(("values", "<i4", classes), "label frame contrast skipped")
+        else:
+            layout = _struct(("thresholds", "<u8", classes), "min_contrast hold_frames early_exit")
+            result = _struct(("values", "<u8", classes), "label accepted frame contrast skipped")
         defaults = model.machine.read(model.symbol("default_params"), layout.itemsize)
         self.params = np.frombuffer(bytearray(defaults), layout)
-        counts = [(name, "<u4") for name in ("label", "accepted", "frame", "contrast", "skipped")]
-        self._result = np.zeros(1, np.dtype([("errors", "<u8", classes), *counts], align=True))
+        self._result = np.zeros(1, result)
         self.state = model.allocate("state")
         self.reset()
 
@@ -234,15 +254,21 @@ class Stream:
         if self._call("decide", self._model.scratch, self.params, self._result):
             return None
         spec, result = self._spec, self._result[0]
-        errors = dict(zip(spec["classes"], result["errors"].tolist(), strict=True))
+        errors = dict(zip(spec["classes"], result["values"].tolist(), strict=True))
+        if self._classifies:
+            (output,) = self._model.outputs.values()
+            scores, accepted = _real(result["values"], output).tolist(), 1 << int(result["label"])
+        else:
+            scores = [error * spec["score_per_error"] for error in errors.values()]
+            accepted = int(result["accepted"])
         frame = int(result["frame"])
         return Decision(
             frame=frame,
             time_s=round((frame + 1) * spec["radar"]["frame_period_s"], 6),
             label=spec["labels"][result["label"]],
-            scores={name: error * spec["score_per_error"] for name, error in errors.items()},
+            scores=dict(zip(errors, scores, strict=True)),
             errors=errors,
-            accepted=[name for bit, name in enumerate(errors) if result["accepted"] >> bit & 1],
+            accepted=[name for bit, name in enumerate(errors) if accepted >> bit & 1],
             contrast=int(result["contrast"]),
             skipped=int(result["skipped"]),
         )

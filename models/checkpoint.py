@@ -55,6 +55,6 @@ class Checkpoint:
             return cls(Description.model_validate_json(text), weights)
         except (SafetensorError, KeyError, TypeError, ValidationError):
             raise InputError(
-                f"{path} is neither an int8 TFLite file nor a whole radarc checkpoint. "
-                "Give one of those, or the family name `hood`."
+                f"{path} is not a whole radarc checkpoint. "
+                "Make one with `radarc train`, or give the family name `hood`."
             ) from None

@@ -1,4 +1,4 @@
-"""int8 activations, per-channel int8 weights and int32 biases."""
+"""Integer activations, per-channel int8 weights, and integer biases."""
 
 from __future__ import annotations
 
@@ -7,52 +7,143 @@ from dataclasses import replace
 
 import numpy as np
 
-from radarc.ir.graph import Graph, Node, Quantization, Tensor
-from radarc.ops import Linear, Reshape, Unary
+from radarc.errors import InputError
+from radarc.fixedpoint import INT32_MAX
+from radarc.ir.graph import Array, Graph, Node, Op, Quantization, Tensor
+from radarc.ops import (
+    Clip,
+    Constant,
+    HardSwish,
+    LeakyRelu,
+    Linear,
+    Reshape,
+    Round,
+    Select,
+    Softmax,
+    Squash,
+    Table,
+    Unary,
+)
+from radarc.ops.limits import RELU, UNLIMITED
+from radarc.ops.unary import CODES
 from radarc.quantize.calibrate import Ranges
+from radarc.quantize.scales import MIN_SCALE, Scales, joins
 
-_MAX_BIAS = 2**24  # leaves the rest of the accumulator to the products
-_MIN_SCALE = 1e-9
+_BIAS_BITS = {8: 24, 16: 40}  # leaves the rest of the accumulator to the products
+_MAX_PRODUCTS = 0.9 * 2**31
+_MAX_DOUBLINGS = 64
 
 
-def convert(graph: Graph, ranges: Ranges, fixed: Mapping[str, Quantization]) -> Graph:
-    def fitted(tensor: Tensor) -> Quantization:
-        low, high = ranges[tensor.name]
-        reader = graph.sole_consumer(tensor)
-        limit = reader.op.saturates_at if reader and isinstance(reader.op, Unary) else np.inf
-        return _spanning(max(low, -limit), min(high, limit))
-
-    made = {t: replace(t, quantization=fixed.get(t.name) or fitted(t)) for t in graph.inputs}
-    nodes = []
+def convert(
+    graph: Graph, ranges: Ranges, fixed: Mapping[str, Quantization], bits: int = 8
+) -> Graph:
+    scales = Scales(graph, ranges, fixed, bits)
+    made = {tensor: replace(tensor, quantization=scales.choose(tensor)) for tensor in graph.inputs}
+    nodes: list[Node] = []
     for node in graph.nodes:
-        op, source = node.op, made[node.input]
-        if isinstance(op, Reshape):
-            result = source.q
-        else:
-            result = (op.fixed_output if isinstance(op, Unary) else None) or fitted(node.output)
-        if isinstance(op, Linear):
-            op = _quantize_weights(op, source.q)
-        made[node.output] = replace(node.output, quantization=result)
-        nodes.append(Node(op, tuple(made[t] for t in node.inputs), made[node.output]))
-    inputs, outputs = (tuple(made[t] for t in ends) for ends in (graph.inputs, graph.outputs))
-    return Graph(inputs, tuple(nodes), outputs, graph.channels_first)
+        inputs = [made[tensor] for tensor in node.inputs]
+        result = replace(node.output, quantization=_output_quantization(node, inputs, scales))
+        for index, source in enumerate(inputs):
+            if node.op.keeps_scale and source.q != result.q:
+                inputs[index] = Tensor(f"{result.name}#input{index}", source.shape, result.q)
+                nodes.append(_integer(Node(Clip(), (source,), inputs[index])))
+        converted = _integer(Node(node.op, tuple(inputs), result))
+        nodes.append(_without_overflow(converted, is_free=not scales.demanded(node.output)))
+        made[node.output] = nodes[-1].output
+    sources, results = (tuple(made[t] for t in ends) for ends in (graph.inputs, graph.outputs))
+    return Graph(sources, tuple(nodes), results, graph.channels_first)
 
 
-def _spanning(low: float, high: float) -> Quantization:
-    """Zero is always exact, because padding stands for it."""
-    low, high = min(low, 0.0), max(high, 0.0)
-    scale = float(np.float32(max((high - low) / 255, _MIN_SCALE)))
-    return Quantization(scale, round(-low / scale) - 128)
+def _output_quantization(node: Node, inputs: list[Tensor], scales: Scales) -> Quantization:
+    op = node.op
+    if op.keeps_scale:
+        agreed = len({tensor.q for tensor in inputs}) == 1 and not isinstance(op, Select)
+        return inputs[0].q if agreed or not joins(node) else scales.choose(node.output)
+    if isinstance(op, Softmax | Round):
+        return op.fixed_output(scales.bits)
+    if isinstance(op, Squash):
+        # Only a table can give another scale.
+        demanded = scales.demanded(node.output) if scales.bits == 8 else None
+        return demanded or op.fixed_output(scales.bits)
+    return scales.choose(node.output)
+
+
+def _integer(node: Node) -> Node:
+    """`node` has quantized tensors, and still its float op."""
+    op: Op = node.op
+    if isinstance(op, Linear):
+        op = _quantize_weights(op, node.input.q)
+    elif isinstance(op, Constant):
+        op = Constant(node.output.q.encode(op.values))
+    elif isinstance(op, Unary):
+        op = _activation(replace(node, op=Clip()) if isinstance(op, Round) else node)
+    return replace(node, op=op)
+
+
+def _activation(node: Node) -> Op:
+    """TFLite's own operator where both interpreters compute it well, and otherwise a table."""
+    op, source, result = node.op, node.input.q, node.output.q
+    assert isinstance(op, Unary)
+    if op == Clip() and source == result:
+        return Reshape(node.output.shape)
+    native = isinstance(op, LeakyRelu | Squash | HardSwish) or op in (Clip(RELU), Clip(UNLIMITED))
+    if source.bits > 8:
+        if not native:
+            raise InputError(f"{op.describe(node)} {node.output.name!r} has no 16-bit form.")
+        return op
+    # Codes outside the function's domain, such as a logarithm's below zero, take the nearest one.
+    real = op.run_float(source.decode(CODES))
+    (defined,) = np.nonzero(~np.isnan(real))
+    exact = result.encode(real[defined[np.abs(defined - np.arange(256)[:, None]).argmin(axis=1)]])
+    if source == result and np.array_equal(exact, CODES):
+        return Reshape(node.output.shape)
+    if (
+        native
+        and not op.fault(node)
+        and not (isinstance(op, Squash) and op.interpreters_may_differ(node))
+    ):
+        close = np.abs(op.on_codes(node, CODES).astype(int) - exact).max() <= 1
+        return op if close else Table(exact)
+    return Table(exact)
+
+
+def _without_overflow(node: Node, is_free: bool) -> Node:
+    """An output that hardly varies has a scale too fine for the arithmetic, and gets a coarser."""
+    fault = node.op.fault(node)
+    for _ in range(_MAX_DOUBLINGS):
+        if not node.op.fault(node):
+            return node
+        if not is_free or node.op.keeps_scale:
+            break
+        coarser = replace(node.output.q, scale=2 * node.output.q.scale)
+        node = replace(node, output=replace(node.output, quantization=coarser))
+    raise InputError(
+        f"Cannot quantize {node.op.label(node)} {node.output.name!r}: {fault}. "
+        "Check that its input varies over the samples, or make the layer smaller."
+    )
+
+
+def as_bias(steps: Array, source: Quantization) -> Array:
+    """One that is too large saturates, so that the layer's overflow check finds it."""
+    kind, limit = (np.int32, INT32_MAX) if source.bits == 8 else (np.int64, 2**62)
+    return np.clip(np.round(steps), -limit, limit).astype(kind)
 
 
 def _quantize_weights(op: Linear, source: Quantization) -> Linear:
-    # A channel whose weights have withered needs a scale at which its bias still fits.
-    for_bias = np.abs(op.bias) / (source.scale * _MAX_BIAS)
-    scales = np.maximum(np.abs(op.weights).max(axis=(1, 2, 3)) / 127, for_bias)
-    scales = np.maximum(scales, _MIN_SCALE).astype(np.float32)
+    magnitudes = np.abs(op.weights)
+    if op.weight_scales is None:
+        scales = magnitudes.max(axis=(1, 2, 3)) / 127
+        # A channel whose weights have withered needs a scale at which its bias still fits.
+        scales = np.maximum(scales, np.abs(op.bias) / (source.scale * 2 ** _BIAS_BITS[source.bits]))
+        if source.bits == 8:
+            scales = np.maximum(scales, magnitudes.sum((1, 2, 3)) * source.reach / _MAX_PRODUCTS)
+        scales = np.maximum(scales, MIN_SCALE).astype(np.float32)
+    else:
+        scales = np.where(op.weight_scales > 0, op.weight_scales, MIN_SCALE).astype(np.float32)
+    weights = np.round(op.weights / scales[:, None, None, None])
     return replace(
         op,
-        weights=np.round(op.weights / scales[:, None, None, None]).astype(np.int8),
-        bias=np.round(op.bias / (source.scale * scales.astype(np.float64))).astype(np.int32),
+        weights=np.clip(weights, -128, 127).astype(np.int8),
+        bias=as_bias(op.bias / (source.scale * scales.astype(np.float64)), source),
         weight_scales=scales,
     )

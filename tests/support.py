@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,13 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from torch import nn
 
 from radarc.codegen.render import Pipeline
 from radarc.firmware_templates.harness import read_manifest
-from radarc.formats.tflite_reader import read_tflite
-from radarc.formats.tflite_writer import write_tflite
+from radarc.formats.tflite.reader import read_tflite
+from radarc.formats.tflite.writer import write_tflite
 from radarc.ir.graph import Graph, Node, Tensor
 from radarc.ops import Conv, LeakyRelu, Reshape, Sigmoid, TransposedConv
+from radarc.pipeline import bundle
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.manifest import read_pipeline
 from radarc.pipeline.source import Source
@@ -23,6 +26,7 @@ from radarc.quantize import quantize
 from radarc.radar.simulator import Scene, simulate
 from radarc.runtime.build import compile_library, library_name
 from radarc.runtime.machines import target_build
+from radarc.runtime.verify_network import verification_inputs
 
 
 def tool(name):
@@ -35,6 +39,15 @@ def tool(name):
 def cli(*arguments, cwd=None):
     command = [sys.executable, "-c", "from radarc.cli.main import main; main()"]
     return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+
+
+class Apply(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
 
 
 class Builder:
@@ -91,6 +104,26 @@ def autoencoder(seed=0):
     x = b.dense(b.dense(x, 12), 4, 4, 8)
     x = b.add(LeakyRelu(0.25), b.conv(x, 16, stride=(2, 2), extra=(1, 1)))
     return b.graph(b.add(Sigmoid(), b.conv(x, 1), "picture"))
+
+
+def few_inputs(graph):
+    inputs = {name: codes[[0, 1, -1]] for name, codes in verification_inputs(graph, None).items()}
+    return {
+        n: np.concatenate([v, np.full_like(v[:1], np.iinfo(v.dtype).min)])
+        for n, v in inputs.items()
+    }
+
+
+def plant(monkeypatch, path, pattern, replacement):
+    render = bundle.render_bundle
+
+    def faulty(*arguments):
+        sources = render(*arguments)
+        changed = re.sub(pattern, replacement, sources[path], count=1)
+        assert changed != sources[path]
+        return {**sources, path: changed}
+
+    monkeypatch.setattr(bundle, "render_bundle", faulty)
 
 
 def with_op(graph, index, **changes):

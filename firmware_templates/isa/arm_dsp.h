@@ -51,7 +51,7 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     int32_t sums[2][TILE_PIXELS] = {{scales[0], scales[0]}, {scales[1], scales[1]}};
-    const int8_t *const *last_row = rows + part->rows;
+    const int8_t *const *last_row = rows + part->runs;
     do {
         const int8_t *x[TILE_PIXELS] = {*rows + start, *rows + start + (pixels - 1) * layer->input_step};
         const int8_t *end = x[0] + part->depth;
@@ -83,6 +83,50 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
             output[p * step + c] = (int8_t)code;
         }
     }
+}
+
+FORCE_INLINE int32_t load_word(const void *from) {
+    int32_t word;
+    __builtin_memcpy(&word, from, 4);
+    return word;
+}
+
+FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
+    int32_t own[2] = {0, 0};
+    for (const wide_value *end = x + depth; x != end; x += 8, w += 16) {
+        UNROLL for (int half = 0; half < 8; half += 4) {
+            const int32_t first = load_word(x + half), second = load_word(x + half + 2);
+            widened inputs;
+            __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(inputs.even[0]) : "r"(first), "r"(second));
+            __asm__("pkhtb %0, %1, %2, asr #16" : "=r"(inputs.odd[0]) : "r"(second), "r"(first));
+            UNROLL for (int c = 0; c < 2; c++) accumulate(1, own + c, &inputs, load_word(w + 8 * c + half));
+        }
+    }
+    UNROLL for (int c = 0; c < 2; c++) sums[c] = own[c];
+}
+
+FORCE_INLINE void add_half_products(int32_t *lower, int32_t *upper, int32_t a, int32_t b) {
+    __asm__ volatile("smlabb %0, %1, %2, %0" : "+r"(*lower) : "r"(a), "r"(b));
+    __asm__ volatile("smlatt %0, %1, %2, %0" : "+r"(*upper) : "r"(a), "r"(b));
+}
+
+/* A word that is loaded just here, so that the weights are not hoisted and then spilt. */
+FORCE_INLINE int32_t load_now(const int8_t *from) {
+    int32_t word;
+    __asm__ volatile("ldr %0, %1" : "=r"(word) : "m"(*(const int8_t(*)[4])from));
+    return word;
+}
+
+FORCE_INLINE void multiply_add(int32_t *sums, const int8_t *x, const int8_t *weights) {
+    const int32_t inputs = load_now(x), w = load_now(weights);
+    add_half_products(sums, sums + 2, even_bytes(inputs), even_bytes(w));
+    add_half_products(sums + 1, sums + 3, odd_bytes(inputs), odd_bytes(w));
+}
+
+FORCE_INLINE void keep_larger(int8_t *best, const int8_t *x) {
+    int32_t larger;
+    __asm__("ssub8 %0, %1, %2\n\tsel %0, %1, %2" : "=&r"(larger) : "r"(load_word(best)), "r"(load_word(x)) : "cc");
+    __builtin_memcpy(best, &larger, 4);
 }
 
 FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {

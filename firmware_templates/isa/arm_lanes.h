@@ -1,4 +1,4 @@
-/* The front end's lanes in 128-bit Arm vectors. */
+/* Lanes in 128-bit Arm vectors. */
 typedef int32x4_t lanes;
 #define LANE_COUNT 4
 
@@ -11,3 +11,12 @@ FORCE_INLINE lanes lanes_abs(lanes a) { return vabsq_s32(a); }
 FORCE_INLINE lanes lanes_min(lanes a, lanes b) { return vminq_s32(a, b); }
 FORCE_INLINE lanes lanes_max(lanes a, lanes b) { return vmaxq_s32(a, b); }
 FORCE_INLINE lanes lanes_mul_q31(lanes a, lanes b) { return vqrdmulhq_s32(a, b); }
+FORCE_INLINE lanes lanes_mul(lanes a, lanes b) { return vmulq_s32(a, b); }
+
+/* Taking 1 from negative values, where there is a shift, turns half up into half away. */
+FORCE_INLINE lanes lanes_rescale(lanes a, lanes multiplier, lanes exponent) {
+    const lanes high = vqrdmulhq_s32(a, multiplier);
+    return vrshlq_s32(vaddq_s32(high, vshrq_n_s32(vandq_s32(high, exponent), 31)), exponent);
+}
+
+FORCE_INLINE void keep_larger(int8_t *best, const int8_t *x) { vst1q_s8(best, vmaxq_s8(vld1q_s8(best), vld1q_s8(x))); }

@@ -33,7 +33,7 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
         low[p] = lanes_load(scales);
         high[p] = lanes_load(scales + 8);
     }
-    for (int r = 0; r < part->rows; r++) {
+    for (int r = 0; r < part->runs; r++) {
         const int8_t *x = rows[r] + start, *end = x + part->depth;
         do {
             const __m256i low_weights = _mm256_loadu_si256((const __m256i *)weights);

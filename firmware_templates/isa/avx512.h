@@ -32,7 +32,7 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     UNROLL for (int i = 0; i < TILE_PIXELS; i++) {
         sums[i] = i < pixels ? _mm512_loadu_si512(scales) : _mm512_setzero_si512();
     }
-    for (int r = 0; r < part->rows; r++) {
+    for (int r = 0; r < part->runs; r++) {
         const int8_t *x = rows[r] + start, *end = x + part->depth;
         for (; end - x >= 4 * ways; x += 4 * ways, weights += 64 * ways) {
             UNROLL for (int i = 0; i < TILE_PIXELS; i++) {

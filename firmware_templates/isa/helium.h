@@ -6,6 +6,17 @@
 
 #include "arm_lanes.h"
 
+FORCE_INLINE lanes lanes_load_codes(const int8_t *from) { return vldrbq_s32(from); }
+FORCE_INLINE lanes lanes_load_wide(const wide_value *from) { return vldrhq_s32((const int16_t *)from); }
+
+FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) {
+    vstrbq_s32(to, lanes_min(lanes_max(a, lanes_of(INT8_MIN)), lanes_of(INT8_MAX)));
+}
+
+FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) {
+    vstrhq_s32((int16_t *)to, lanes_min(lanes_max(a, lanes_of(INT16_MIN)), lanes_of(INT16_MAX)));
+}
+
 #define TILE_PIXELS 1
 
 FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
@@ -13,7 +24,7 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     (void)pixels, (void)step;
     int32_t a = 0, b = 0, c = 0, d = 0;
-    const int8_t *const *last_row = rows + part->rows;
+    const int8_t *const *last_row = rows + part->runs;
     do {
         const int8_t *x = *rows + start;
         uint32_t steps = (uint32_t)part->depth / 16;
@@ -31,9 +42,26 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     /* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
     const int32x4_t sums = {a, b, c, d};
     const int32x4_t high = vqrdmulhq_s32(vaddq_s32(sums, vld1q_s32(scales)), vld1q_s32(scales + 4));
-    int32x4_t codes = vrshlq_s32(vaddq_s32(high, vshrq_n_s32(high, 31)), vld1q_s32(scales + 8));
-    codes = vaddq_n_s32(codes, layer->zero);
-    vstrbq_s32(output, vminq_s32(vmaxq_s32(codes, vdupq_n_s32(-128)), vdupq_n_s32(127)));
+    const int32x4_t codes = vrshlq_s32(vaddq_s32(high, vshrq_n_s32(high, 31)), vld1q_s32(scales + 8));
+    lanes_store_codes(output, vaddq_n_s32(codes, layer->zero));
+}
+
+FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
+    int32_t own[4] = {0, 0, 0, 0};
+    for (const wide_value *end = x + depth; x != end; x += 16, w += 64) {
+        const int16x8_t low = vld1q_s16((const int16_t *)x), high = vld1q_s16((const int16_t *)x + 8);
+        UNROLL for (int c = 0; c < 4; c++) {
+            own[c] = vmladavaq_s16(own[c], low, vldrbq_s16(w + 16 * c));
+            own[c] = vmladavaq_s16(own[c], high, vldrbq_s16(w + 16 * c + 8));
+        }
+    }
+    UNROLL for (int c = 0; c < 4; c++) sums[c] = own[c];
+}
+
+FORCE_INLINE void multiply_add(lanes *sums, const int8_t *x, const int8_t *weights) {
+    UNROLL for (int i = 0; i < 4; i++) {
+        sums[i] = lanes_add(sums[i], lanes_mul(vldrbq_s32(x + 4 * i), vldrbq_s32(weights + 4 * i)));
+    }
 }
 
 FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {

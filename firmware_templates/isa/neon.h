@@ -5,6 +5,21 @@
 
 #include "arm_lanes.h"
 
+FORCE_INLINE lanes lanes_load_wide(const wide_value *from) { return vmovl_s16(vld1_s16((const int16_t *)from)); }
+FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) { vst1_s16((int16_t *)to, vqmovn_s32(a)); }
+
+FORCE_INLINE lanes lanes_load_codes(const int8_t *from) {
+    int32_t word;
+    __builtin_memcpy(&word, from, 4);
+    return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(word)))));
+}
+
+FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) {
+    const int16x4_t halves = vqmovn_s32(a);
+    const int32_t word = vget_lane_s32(vreinterpret_s32_s8(vqmovn_s16(vcombine_s16(halves, halves))), 0);
+    __builtin_memcpy(to, &word, 4);
+}
+
 #if defined(__aarch64__)
 #define TILE_PIXELS 4
 #define add_high_products vmlal_high_s8
@@ -53,7 +68,7 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     UNROLL for (int p = 0; p < pixels; p++) {
         UNROLL for (int c = 0; c < 4; c++) sums[p][c] = vdupq_n_s32(0);
     }
-    const int8_t *const *last_row = rows + part->rows;
+    const int8_t *const *last_row = rows + part->runs;
     do {
         const int8_t *x = *rows + start, *end = x + part->depth;
         do {
@@ -77,6 +92,32 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
         const int32_t word = words[p];
         __builtin_memcpy(output + p * step, &word, 4);
     }
+}
+
+FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
+    int32x4_t own[4];
+    UNROLL for (int c = 0; c < 4; c++) own[c] = vdupq_n_s32(0);
+    for (const wide_value *end = x + depth; x != end; x += 16, w += 64) {
+        UNROLL for (int half = 0; half < 16; half += 8) {
+            const int16x8_t inputs = vld1q_s16((const int16_t *)x + half);
+            UNROLL for (int c = 0; c < 4; c++) {
+                const int16x8_t weights = vmovl_s8(vld1_s8(w + 16 * c + half));
+                own[c] = vmlal_s16(own[c], vget_low_s16(inputs), vget_low_s16(weights));
+                own[c] = vmlal_s16(own[c], vget_high_s16(inputs), vget_high_s16(weights));
+            }
+        }
+    }
+    vst1q_s32(sums, add_neighbours(add_neighbours(own[0], own[1]), add_neighbours(own[2], own[3])));
+}
+
+FORCE_INLINE void multiply_add(lanes *sums, const int8_t *x, const int8_t *weights) {
+    const int8x16_t inputs = vld1q_s8(x), w = vld1q_s8(weights);
+    const int16x8_t low = vmull_s8(vget_low_s8(inputs), vget_low_s8(w));
+    const int16x8_t high = vmull_s8(vget_high_s8(inputs), vget_high_s8(w));
+    sums[0] = vaddw_s16(sums[0], vget_low_s16(low));
+    sums[1] = vaddw_s16(sums[1], vget_high_s16(low));
+    sums[2] = vaddw_s16(sums[2], vget_low_s16(high));
+    sums[3] = vaddw_s16(sums[3], vget_high_s16(high));
 }
 
 #if defined(__aarch64__)

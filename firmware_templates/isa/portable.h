@@ -1,12 +1,14 @@
 /* No vector instructions. Another instruction set defines these same names.
  *
- * For the network: `tile` and `look_up`, which scalar.h defines, and TILE_PIXELS.
- * For the front end: `lanes`, LANE_COUNT 32-bit integers with the operations below. Operands of
- * lanes_mul_q31 stay below 2^30 in magnitude, and no sum overflows. */
+ * For the loops where the time goes: TILE_PIXELS and the five hooks that scalar.h explains.
+ * For the rest: `lanes`, LANE_COUNT 32-bit integers with the operations of scalar_lanes.h. */
 #include "scalar.h"
 
 #define TILE_PIXELS 1
 #define tile scalar_tile
+#define wide_dots scalar_wide_dots
+#define multiply_add scalar_multiply_add
+#define keep_larger scalar_keep_larger
 #define look_up scalar_look_up
 
 #include "scalar_lanes.h"

@@ -2,7 +2,7 @@
 #ifndef RADARC_CONVOLUTION_H
 #define RADARC_CONVOLUTION_H
 
-#include "rows.h"
+#include "products.h"
 
 /* TILE_CHANNELS channels of `pixels` pixels. */
 typedef void strip_kernel(const convolution *layer, const product *part, const int8_t *const *rows,
@@ -42,9 +42,9 @@ static void run_product(const convolution *layer, const product *part, const int
     enum { SPARE_PIXELS = 8 };
     strip_kernel *const strip = layer->needs_portable ? portable_strip : vector_strip;
     const ptrdiff_t step = layer->channels * layer->column_phases;
-    const ptrdiff_t block_bytes = part->rows * part->depth * TILE_CHANNELS;
-    const int8_t *weights = part->weights;
-    const int32_t *scales = part->scales;
+    const ptrdiff_t block_bytes = part->runs * part->depth * TILE_CHANNELS;
+    const int8_t *weights = layer->weights + part->weights;
+    const int32_t *scales = layer->scales + part->scales;
     int left = layer->channels;
     for (; left >= TILE_CHANNELS; left -= TILE_CHANNELS) {
         strip(layer, part, rows, part->left, part->pixels, weights, scales, output, step);
@@ -64,30 +64,13 @@ static void run_product(const convolution *layer, const product *part, const int
     }
 }
 
-FORCE_INLINE const product *products_of_row(const convolution *layer, int y) {
-    return layer->products + y % layer->row_phases * layer->column_phases;
-}
-
-FORCE_INLINE int first_input_row(const convolution *layer, int y) {
-    return y / layer->row_phases * layer->row_step + products_of_row(layer, y)->top;
-}
-
-/* How many input rows must exist before output row y can be made. */
-FORCE_INLINE int convolution_needs(const convolution *layer, int y) {
-    const int end = first_input_row(layer, y) + products_of_row(layer, y)->rows;
-    return end < 1 ? 1 : end < layer->input->height ? end : layer->input->height;
-}
-
 NO_INLINE void convolution_row(int8_t *arena, const convolution *layer, int y) {
-    const product *parts = products_of_row(layer, y);
-    const int first = first_input_row(layer, y);
-    const int8_t *rows[MAX_KERNEL_ROWS];
-    for (int r = 0; r < parts->rows; r++) rows[r] = row_at(arena, layer->input, first + r);
+    const int8_t *runs[MAX_POINTERS];
+    const product *parts = locate_runs(arena, layer, y, 1, runs);
     int8_t *output = row_at(arena, layer->output, y);
     for (int phase = 0; phase < layer->column_phases; phase++) {
-        run_product(layer, parts + phase, rows, output + phase * layer->channels);
+        run_product(layer, parts + phase, runs, output + phase * layer->channels);
     }
-    finish_row(arena, layer->output, y, layer->table);
 }
 
 #endif

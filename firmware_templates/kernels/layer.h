@@ -1,4 +1,4 @@
-/* How tensors and layers are described to the kernels. */
+/* How tensors and matrix products are described to the kernels. */
 #ifndef RADARC_LAYER_H
 #define RADARC_LAYER_H
 
@@ -10,52 +10,65 @@
 #define FORCE_INLINE static inline __attribute__((always_inline, unused))
 #define NO_INLINE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 16")
+typedef int16_t __attribute__((may_alias)) wide_value; /* The scratch has another declared type. */
 #else
 #define FORCE_INLINE static inline
 #define NO_INLINE static
 #define UNROLL
+typedef int16_t wide_value;
 #endif
 
 /* A tensor lives in the scratch as a ring of its latest rows. Each row has margins that hold the
- * code of zero, and a row of that code may follow the ring, so no kernel tests for an edge. */
+ * code of zero, and a row of that code may follow the ring, so no convolution tests for an edge.
+ * The plan also leaves room for kernels to read and write whole vectors at the end of a row. */
 typedef struct {
     int32_t offset; /* of the first value of the ring's first row */
     int32_t pitch;  /* from one row to the next */
     int32_t ring;   /* rows kept */
     int32_t height;
-    int32_t bytes; /* values in a row */
+    int32_t bytes; /* in a row */
     int32_t left, right;
     int32_t trace; /* where a TRACE_LAYERS build copies the whole tensor */
     bool has_zero_row;
+    bool wide; /* int16, not int8 */
     int8_t zero;
 } tensor;
 
-/* A matrix product that yields every n-th pixel of an output row. Each pixel reads one run of
- * consecutive bytes from each of a few input rows.
- *
- * Weights are ordered [channel block][row][depth step][TILE_CHANNELS][TILE_DEPTH]. Scales hold,
- * for each block, TILE_CHANNELS biases, then as many multipliers, then as many exponents. */
+/* A real factor as TFLite applies it: gain * multiplier / 2^31 * 2^exponent, with two roundings. */
 typedef struct {
-    const int8_t *weights;
-    const int32_t *scales;
-    int32_t top, left; /* where the first pixel of the first row starts to read: rows, bytes */
-    int32_t rows;
-    int32_t depth; /* bytes in a run, a multiple of TILE_DEPTH; surplus weights are zero */
+    int32_t gain, multiplier, exponent;
+} factor;
+
+/* A matrix product that yields every n-th pixel of an output row, or one group of its channels.
+ * Each pixel reads a few runs of consecutive values, usually one from each of a few input rows.
+ *
+ * Weights are ordered [channel block][run][depth step][TILE_CHANNELS][TILE_DEPTH]. Scales hold,
+ * for each block, TILE_CHANNELS biases, then as many multipliers, then as many exponents, and for
+ * int16 the upper halves of the biases. */
+typedef struct {
+    int32_t weights, scales; /* where they start among the layer's */
+    int32_t top, left;       /* where the first pixel of the first row starts to read */
+    int32_t runs;
+    int32_t depth; /* values in a run, a multiple of TILE_DEPTH; surplus weights are zero */
     int32_t pixels;
 } product;
 
 /* A dense layer, a convolution or a transposed convolution. The last has one product for each
- * phase of its stride, with only the taps that reach that phase. */
+ * phase of its stride, with only the taps that reach that phase. Groups count as column phases. */
 typedef struct {
     const tensor *input, *output;
     const product *products; /* [row_phases][column_phases] */
-    const int8_t *table;     /* the activation, indexed by the stored byte; may be NULL */
+    const int8_t *weights;
+    const int32_t *scales;
     int32_t row_phases, column_phases;
     int32_t row_step;   /* input rows from one cycle of phases to the next */
-    int32_t input_step; /* bytes from one pixel's run to the next */
-    int32_t channels;
-    int8_t zero; /* the output's zero point */
-    bool needs_portable;    /* its weights or exponents are outside what the vector tile takes */
+    int32_t input_step; /* values from one pixel's run to the next pixel's */
+    int32_t row_gap;    /* the dilation */
+    int32_t columns, column_gap; /* runs in one input row, and the values from one to the next */
+    int32_t channels;            /* of one product */
+    int8_t zero;                 /* the output's zero point */
+    bool needs_portable;         /* its weights or exponents are outside what the vector tile takes */
+    bool long_sums;              /* its sums have 64 bits, and its multipliers 16 */
 } convolution;
 
 #endif

@@ -1,4 +1,4 @@
-/* Moving rows into, between and out of the rings in the scratch. */
+/* Moving rows into and out of the rings in the scratch. */
 #ifndef RADARC_ROWS_H
 #define RADARC_ROWS_H
 
@@ -10,52 +10,38 @@ FORCE_INLINE int8_t *row_at(int8_t *arena, const tensor *t, int y) {
     return arena + t->offset + (ptrdiff_t)slot * t->pitch;
 }
 
+FORCE_INLINE int value_bytes(const tensor *t) { return t->wide ? 2 : 1; }
+
+/* What converts a byte between its usual and its stored form. */
+FORCE_INLINE int flip_of(const tensor *t) { return t->wide ? 0 : STORED_FLIP; }
+
 FORCE_INLINE void fill(int8_t *values, int count, int8_t value) {
     for (int i = 0; i < count; i++) values[i] = value;
 }
 
-/* `flip` converts between int8 and the stored form. */
 NO_INLINE void copy(int8_t *restrict to, const int8_t *restrict from, int count, int flip) {
     for (int i = 0; i < count; i++) to[i] = (int8_t)(from[i] ^ flip);
 }
 
-/* Applies the activation to a new row and writes its margins. */
+/* Applies the activation, a table indexed by the stored byte, to a new row and writes its margins. */
 NO_INLINE void finish_row(int8_t *arena, const tensor *t, int y, const int8_t *table) {
     int8_t *row = row_at(arena, t, y);
-    const int8_t zero = (int8_t)(t->zero ^ STORED_FLIP);
+    const int8_t zero = (int8_t)(t->zero ^ flip_of(t));
     if (table) look_up(row, t->bytes, table);
     fill(row - t->left, t->left, zero);
     fill(row + t->bytes, t->right, zero);
     if (y == 0 && t->has_zero_row) fill(row_at(arena, t, -1) - t->left, t->pitch, zero);
 #ifdef TRACE_LAYERS
-    copy(arena + t->trace + y * t->bytes, row, t->bytes, STORED_FLIP);
+    copy(arena + t->trace + y * t->bytes, row, t->bytes, flip_of(t));
 #endif
 }
 
-FORCE_INLINE void load_row(int8_t *arena, const tensor *t, int y, const int8_t *image) {
-    copy(row_at(arena, t, y), image + y * t->bytes, t->bytes, STORED_FLIP);
-    finish_row(arena, t, y, NULL);
+FORCE_INLINE void load_row(int8_t *arena, const tensor *t, int y, const void *image) {
+    copy(row_at(arena, t, y), (const int8_t *)image + y * t->bytes, t->bytes, flip_of(t));
 }
 
-FORCE_INLINE void store_row(int8_t *arena, const tensor *t, int y, int8_t *image) {
-    copy(image + y * t->bytes, row_at(arena, t, y), t->bytes, STORED_FLIP);
-}
-
-/* A reshape that changes the rows, or an activation that no layer could take in. */
-FORCE_INLINE int regroup_needs(const tensor *input, const tensor *output, int y) {
-    return ((y + 1) * output->bytes + input->bytes - 1) / input->bytes;
-}
-
-NO_INLINE void regroup_row(int8_t *arena, const tensor *input, const tensor *output, int y,
-                           const int8_t *table) {
-    int8_t *row = row_at(arena, output, y);
-    for (int done = 0, count; done < output->bytes; done += count) {
-        const int at = y * output->bytes + done, column = at % input->bytes;
-        count = input->bytes - column;
-        if (count > output->bytes - done) count = output->bytes - done;
-        copy(row + done, row_at(arena, input, at / input->bytes) + column, count, 0);
-    }
-    finish_row(arena, output, y, table);
+FORCE_INLINE void store_row(int8_t *arena, const tensor *t, int y, void *image) {
+    copy((int8_t *)image + y * t->bytes, row_at(arena, t, y), t->bytes, flip_of(t));
 }
 
 /* The squared error of a row against the same row of an image. */

@@ -6,6 +6,10 @@
 
 _Static_assert(-1 >> 1 == -1 && (int8_t)0x80u == -128, "needs two's complement and signed shifts");
 
+FORCE_INLINE int32_t clamped(int32_t value, int32_t low, int32_t high) {
+    return value < low ? low : value > high ? high : value;
+}
+
 /* a * b / 2^31, rounded half up. */
 FORCE_INLINE int32_t scalar_mul_q31(int32_t a, int32_t b) {
     return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
@@ -34,7 +38,7 @@ FORCE_INLINE void scalar_tile(int pixels, const convolution *layer, const produc
         const int8_t *w = weights;
         int32_t sums[TILE_CHANNELS];
         for (int c = 0; c < TILE_CHANNELS; c++) sums[c] = scales[c];
-        for (int r = 0; r < part->rows; r++) {
+        for (int r = 0; r < part->runs; r++) {
             const stored_value *x = (const stored_value *)rows[r] + start;
             for (const stored_value *end = x + part->depth; x < end; x += TILE_DEPTH) {
                 UNROLL for (int c = 0; c < TILE_CHANNELS; c++, w += TILE_DEPTH) {
@@ -43,6 +47,27 @@ FORCE_INLINE void scalar_tile(int pixels, const convolution *layer, const produc
             }
         }
         for (int c = 0; c < TILE_CHANNELS; c++) output[c] = scalar_output(layer, scales + c, sums[c]);
+    }
+}
+
+/* sums[c] = the products of `depth` int16 inputs with channel c of a block's weights. */
+FORCE_INLINE void scalar_wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
+    for (int c = 0; c < TILE_CHANNELS; c++) sums[c] = 0;
+    for (const wide_value *end = x + depth; x < end; x += TILE_DEPTH) {
+        UNROLL for (int c = 0; c < TILE_CHANNELS; c++, w += TILE_DEPTH) {
+            for (int k = 0; k < TILE_DEPTH; k++) sums[c] += x[k] * w[k];
+        }
+    }
+}
+
+/* For BLOCK channels side by side. */
+FORCE_INLINE void scalar_multiply_add(int32_t *sums, const int8_t *x, const int8_t *weights) {
+    UNROLL for (int c = 0; c < BLOCK; c++) sums[c] += (stored_value)x[c] * weights[c];
+}
+
+FORCE_INLINE void scalar_keep_larger(int8_t *best, const int8_t *x) {
+    UNROLL for (int c = 0; c < BLOCK; c++) {
+        if ((stored_value)x[c] > (stored_value)best[c]) best[c] = x[c];
     }
 }
 

@@ -11,8 +11,7 @@ from radarc.models.hood.design import PAPER_RADAR
 from radarc.runtime.features import in_sensor_order
 from radarc.target import TARGETS
 from tests.codegen.graphs import random_graph
-from tests.codegen.test_kernels import few_inputs
-from tests.support import frames_of, tool, unbuilt_bundle
+from tests.support import few_inputs, frames_of, tool, unbuilt_bundle
 
 STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
 SANITIZE = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

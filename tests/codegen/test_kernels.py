@@ -8,18 +8,13 @@ import pytest
 from radarc.codegen.schedule import plan_network
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.machines import running_builds
-from radarc.runtime.verify_network import verification_inputs, verify_network
+from radarc.runtime.verify_network import verify_network
 from radarc.target import HOST, TARGETS
 from tests.codegen.graphs import random_graph
-from tests.support import Builder, autoencoder, built, unbuilt_bundle
+from tests.support import Builder, autoencoder, built, few_inputs, unbuilt_bundle
 
 GRAPHS = {f"random {seed}": lambda seed=seed: random_graph(seed) for seed in range(2)}
 GRAPHS["awkward"] = lambda: random_graph(3, chains=1, awkward=True)
-
-
-def few_inputs(graph):
-    inputs = {name: codes[[0, 1, -1]] for name, codes in verification_inputs(graph, None).items()}
-    return {name: np.concatenate([v, np.full_like(v[:1], -128)]) for name, v in inputs.items()}
 
 
 @pytest.mark.parametrize("target", ["host", "cortex-a53", "cortex-m4"])
@@ -54,12 +49,12 @@ def test_a_transposed_convolution_multiplies_no_zeros():
     b = Builder(0)
     graph = b.graph(b.conv(b.input(8, 8, 16), 16, stride=(2, 2), extra=(1, 1)))
     (_, step) = plan_network(graph, TARGETS["cortex-a53"].isa).steps
-    assert step.packed.weights.size == 16 * 9 * 16
+    assert step.constants["weights"].size == 16 * 9 * 16
 
 
 def test_activations_are_fused():
     steps = plan_network(autoencoder(), HOST.isa).steps
-    assert [step.kind for step in steps] == ["input"] + 5 * ["convolution"]
+    assert [step.kernel and step.kernel.name for step in steps] == [None] + 5 * ["convolution"]
     assert sum(step.table is not None for step in steps) == 3
 
 

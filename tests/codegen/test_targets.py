@@ -18,8 +18,7 @@ from radarc.runtime.build import Toolchain
 from radarc.runtime.verify_pipeline import pipeline_fault, reference_decisions
 from radarc.target import TARGETS
 from tests.codegen.graphs import random_graph
-from tests.codegen.test_kernels import few_inputs
-from tests.support import built, frames_of, hood_sources, tool, unbuilt_bundle
+from tests.support import built, few_inputs, frames_of, hood_sources, tool, unbuilt_bundle
 
 EVERYTHING = "RADARC_ALL_BUILDS" in os.environ
 LEVELS = ("-O0", "-O2", "-Os")

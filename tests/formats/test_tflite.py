@@ -5,9 +5,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from radarc.errors import InputError
-from radarc.formats.tflite_reader import read_tflite
-from radarc.formats.tflite_schema import ModelEditor, op_name
-from radarc.formats.tflite_writer import write_tflite
+from radarc.formats.tflite.reader import read_tflite
+from radarc.formats.tflite.schema import ModelEditor, op_name
+from radarc.formats.tflite.writer import write_tflite
 from radarc.ir.graph import Graph, Node, Quantization, Tensor
 from radarc.ops import LeakyRelu, Sigmoid
 from radarc.passes import simplify

@@ -1,7 +1,6 @@
 """Each gate can fail."""
 
 import json
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,24 +8,13 @@ import pytest
 
 import radarc
 from radarc import quantize
-from radarc.codegen import lower
+from radarc.codegen.kernels import convolution
 from radarc.errors import GateError, InputError
 from radarc.ops import LeakyRelu
-from radarc.pipeline import bundle, export, float_model
-from radarc.pipeline.source import FamilyOptions, open_source
-from tests.support import autoencoder, cli, save_model
-
-
-def plant(monkeypatch, path, pattern, replacement):
-    render = bundle.render_bundle
-
-    def faulty(*arguments):
-        sources = render(*arguments)
-        changed = re.sub(pattern, replacement, sources[path], count=1)
-        assert changed != sources[path]
-        return {**sources, path: changed}
-
-    monkeypatch.setattr(bundle, "render_bundle", faulty)
+from radarc.pipeline import export, float_model
+from radarc.pipeline.open_source import open_source
+from radarc.pipeline.options import FamilyOptions, NetworkOptions
+from tests.support import autoencoder, cli, plant, save_model
 
 
 def failures(model, folder):
@@ -51,7 +39,7 @@ def small(tmp_path):
 
 @pytest.fixture(scope="module")
 def prepared(hood_bundle):
-    return open_source("hood", FamilyOptions())
+    return open_source("hood", FamilyOptions(), NetworkOptions())
 
 
 A53 = "integer graph = cortex-a53 C (emulated)"
@@ -72,20 +60,20 @@ def test_one_step_in_one_weight(monkeypatch, small, tmp_path):
 
 
 def test_a_packing_fault_names_its_layer(monkeypatch, small, tmp_path):
-    pack = lower.pack
+    pack = convolution.kernel
 
     def faulty(node, *arguments):
         packed = pack(node, *arguments)
-        packed.weights[5] ^= 64 * (packed.column_phases == 2)
+        packed.constants["weights"][5] ^= 64 * (packed.fields["column_phases"] == 2)
         return packed
 
-    monkeypatch.setattr(lower, "pack", faulty)
+    monkeypatch.setattr(convolution, "kernel", faulty)
     assert "layer transposed_conv_4 " in failures(small, tmp_path / "b")[A53]
 
 
 def test_a_wrong_definition_is_caught_by_the_interpreters(monkeypatch, small, tmp_path):
-    table = LeakyRelu.table
-    monkeypatch.setattr(LeakyRelu, "table", lambda *arguments: table(*arguments) | np.int8(1))
+    table = LeakyRelu.on_codes
+    monkeypatch.setattr(LeakyRelu, "on_codes", lambda *arguments: table(*arguments) | np.int8(1))
     found = failures(small, tmp_path / "b")
     assert A53 not in found and "'t1' differs first" in found["integer graph = LiteRT reference"]
 
@@ -102,7 +90,7 @@ def test_a_failed_export_sets_the_good_bundle_aside(monkeypatch, small, tmp_path
     ("path", "pattern", "replacement", "detail"),
     [
         ("src/params.c", r"(STATIC\] = \d+)", r"\1 + 1", "thresholds"),
-        ("src/head.c", r"<= settings->thresholds", "< settings->thresholds", "misjudges"),
+        ("src/reconstruction.c", r"<= settings->thresholds", "< settings->thresholds", "misjudges"),
         ("src/frontend_tables.h", "MTI_SHIFT 3", "MTI_SHIFT 4", "macro image"),
     ],
 )

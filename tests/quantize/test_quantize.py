@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from radarc.errors import InputError
-from radarc.formats.tflite_reader import read_tflite
-from radarc.formats.tflite_writer import write_tflite
+from radarc.formats.tflite.reader import read_tflite
+from radarc.formats.tflite.writer import write_tflite
 from radarc.ops import LeakyRelu
 from radarc.quantize import calibrate, convert, quantize
 from tests.support import Builder, with_op

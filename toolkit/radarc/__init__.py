@@ -8,17 +8,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from radarc.pipeline.bench import bench
     from radarc.pipeline.export import export
+    from radarc.pipeline.inspect import inspect
     from radarc.pipeline.load import load
+    from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
     from radarc.pipeline.run import run
     from radarc.pipeline.targets import targets
     from radarc.pipeline.train import train
 
 __version__ = "0.1.0"
-__all__ = ["bench", "export", "load", "run", "targets", "train"]
+__all__ = [
+    "Classifier",
+    "RadarFrontEnd",
+    "Reconstruction",
+    "bench",
+    "export",
+    "inspect",
+    "load",
+    "run",
+    "targets",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Each command is imported on first use, so that importing radarc costs nothing."""
     if name not in __all__:
         raise AttributeError(f"module 'radarc' has no attribute {name!r}")
-    return getattr(import_module(f"radarc.pipeline.{name}"), name)
+    module = name if name.islower() else "radar_network"
+    return getattr(import_module(f"radarc.pipeline.{module}"), name)

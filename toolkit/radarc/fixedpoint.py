@@ -9,6 +9,12 @@ Ints = NDArray[np.int64]
 INT32_MAX = 2**31 - 1
 
 
+def round_away(values: ArrayLike) -> NDArray[np.float64]:
+    """To whole numbers, with halves away from zero as in C."""
+    values = np.asarray(values, np.float64)
+    return np.copysign(np.floor(np.abs(values) + 0.5), values)
+
+
 def to_q31(fractions: ArrayLike) -> Ints:
     """Values in [-1, 1] with 31 fractional bits; both ends stop one step short."""
     scaled = np.round(np.asarray(fractions, np.float64) * 2**31)
@@ -30,9 +36,35 @@ def split_multiplier(real: ArrayLike) -> tuple[Ints, Ints]:
     return np.where(vanishes, 0, mantissa), np.where(vanishes, 0, exponent)
 
 
-def rescale(values: Ints, real: ArrayLike) -> Ints:
-    """`values * real` with TFLite's two roundings: half up, then half away from zero."""
-    mantissa, exponent = split_multiplier(real)
+def shift_right(values: Ints, places: Ints | int) -> Ints:
+    """A division by a power of two, with halves away from zero."""
+    return (values + ((1 << places) >> 1) - ((values < 0) & (places > 0))) >> places
+
+
+def apply_multiplier(values: Ints, mantissa: Ints, exponent: Ints) -> Ints:
+    """TFLite's two roundings: half up, then half away from zero."""
     high = mul_q31(values, mantissa << np.maximum(exponent, 0))
-    right = np.maximum(-exponent, 0)
-    return (high + ((1 << right) >> 1) - ((high < 0) & (right > 0))) >> right
+    return shift_right(high, np.maximum(-exponent, 0))
+
+
+def rescale(values: Ints, real: ArrayLike) -> Ints:
+    """`values * real`, for 32-bit values."""
+    return apply_multiplier(values, *split_multiplier(real))
+
+
+def rescale_overflows(bound: ArrayLike, real: ArrayLike) -> bool:
+    """Whether a value up to `bound`, shifted left and given a zero point, can leave 32 bits."""
+    _, exponent = split_multiplier(real)
+    return bool(np.any(np.multiply(bound, 2.0 ** np.maximum(exponent, 0)) > INT32_MAX - 2**16))
+
+
+def split_short_multiplier(real: ArrayLike) -> tuple[Ints, Ints]:
+    """The same with a Q15 fraction, as TFLite takes it for 64-bit sums."""
+    mantissa, exponent = split_multiplier(real)
+    return np.minimum((mantissa + 2**15) >> 16, 2**15 - 1), exponent
+
+
+def rescale_long(values: Ints, real: ArrayLike) -> Ints:
+    """`values * real`, for 64-bit values: one rounding, half up."""
+    mantissa, exponent = split_short_multiplier(real)
+    return (values * mantissa + (1 << 14 - exponent)) >> 15 - exponent

@@ -15,6 +15,8 @@ class Isa:
     name: str
     tile_channels: int  # output channels packed side by side
     tile_depth: int  # consecutive inputs of one channel
+    block: int  # channels that the depthwise and pooling kernels take at once
+    lanes: int  # 32-bit values in a vector
     # Headers in order of preference, each with the preprocessor test that allows it.
     kernels: tuple[tuple[str, str], ...] = ()
     unsigned: bool = False  # Activations are stored plus 128, as x86 multiplies them.
@@ -22,16 +24,20 @@ class Isa:
 
 
 _LITTLE = " && !defined(__ARM_BIG_ENDIAN)"
-PORTABLE = Isa("portable", 4, 16)
-SCALAR = Isa("portable", 4, 4)
-NEON = Isa("NEON", 4, 16, (("neon.h", "defined(__ARM_NEON)" + _LITTLE),), pairs_products=True)
+PORTABLE = Isa("portable", 4, 16, 16, 1)
+SCALAR = Isa("portable", 4, 4, 4, 1)
+NEON = Isa(
+    "NEON", 4, 16, 16, 4, (("neon.h", "defined(__ARM_NEON)" + _LITTLE),), pairs_products=True
+)
 _HAS_DSP = "defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)"
-DSP = Isa("DSP", 2, 8, (("arm_dsp.h", _HAS_DSP + _LITTLE),))
-HELIUM = Isa("Helium", 4, 16, (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),))
+DSP = Isa("DSP", 2, 8, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),))
+HELIUM = Isa("Helium", 4, 16, 16, 4, (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),))
 X86 = Isa(
     "AVX2 and VNNI",
     16,
     4,
+    16,
+    8,
     (
         ("avx512.h", "defined(__AVX512VNNI__) && defined(__AVX512BW__)"),
         ("avx2.h", "defined(__AVX2__)"),

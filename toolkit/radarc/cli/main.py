@@ -21,6 +21,9 @@ app = typer.Typer(
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 Radar = Annotated[Path | None, typer.Option(help="A sensor's config.json, or a recording.")]
+Data = Annotated[Path | None, typer.Option(help="Typical inputs of a float model: .npy or .npz.")]
+Flash = Annotated[str | None, typer.Option(help="A budget, such as 1M.")]
+Ram = Annotated[str | None, typer.Option(help="A budget, such as 256K.")]
 Size = Annotated[str | None, typer.Option(help="compact (the default) or paper.")]
 Window = Annotated[float | None, typer.Option(help="Seconds that a decision looks at (10).")]
 
@@ -49,19 +52,22 @@ def _root(
 
 @app.command()
 def export(
-    model: Annotated[str, typer.Argument(help="hood, a checkpoint, or an int8 .tflite file.")],
+    model: Annotated[
+        str, typer.Argument(help="hood, a checkpoint, or a .onnx, .tflite, .pt2 or .keras file.")
+    ],
     target: Annotated[str, typer.Option(help="Such as cortex-a53; see `radarc targets`.")],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="The bundle (build/NAME-TARGET).")
     ] = None,
     name: Annotated[str | None, typer.Option(help="The prefix of files and C symbols.")] = None,
+    data: Data = None,
     radar: Radar = None,
     size: Size = None,
     window: Window = None,
     hop: Annotated[float | None, typer.Option(help="Seconds between decisions (1).")] = None,
     hold: Annotated[float | None, typer.Option(help="Seconds that presence lingers (3).")] = None,
-    flash: Annotated[str | None, typer.Option(help="A budget, such as 1M.")] = None,
-    ram: Annotated[str | None, typer.Option(help="A budget, such as 256K.")] = None,
+    flash: Flash = None,
+    ram: Ram = None,
     weights_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
     scratch_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
     cc: Annotated[str | None, typer.Option(help="A GCC to use, not the bundled clang.")] = None,
@@ -74,7 +80,7 @@ def export(
         print(json.dumps(result.report, indent=2) if as_json else f"\n{result}")
 
     options = _given(name=name, radar=radar, size=size, window=window, hop=hop, hold=hold)
-    options |= _given(flash=flash, ram=ram, cc=cc)
+    options |= _given(flash=flash, ram=ram, cc=cc, data=data)
     options |= _given(weights_section=weights_section, scratch_section=scratch_section)
     try:
         show(radarc.export(model, target, output, **options))
@@ -101,6 +107,23 @@ def run(
 
 
 @app.command()
+def inspect(
+    path: Annotated[str, typer.Argument(help="A model, a checkpoint, a bundle or a recording.")],
+    data: Annotated[
+        Path | None, typer.Option(help="Inputs, if the model leaves their size open.")
+    ] = None,
+    flash: Flash = None,
+    ram: Ram = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a model's layers, memory and unsupported nodes, or any other file of radarc's."""
+    from radarc.report.inspection import inspection_text
+
+    found = radarc.inspect(path, **_given(data=data, flash=flash, ram=ram))
+    print(json.dumps(found, indent=2) if as_json else inspection_text(found))
+
+
+@app.command()
 def train(
     family: Annotated[str, typer.Argument(help="hood.")],
     output: Annotated[Path, typer.Option("-o", "--output", help="The checkpoint to write.")],
@@ -119,16 +142,17 @@ def train(
 
 @app.command()
 def bench(
-    model: Annotated[str, typer.Argument(help="hood, a checkpoint, a .tflite or a bundle.")],
+    model: Annotated[str, typer.Argument(help="hood, a checkpoint, a model file or a bundle.")],
     target: Annotated[
         list[str] | None, typer.Option(help="Repeat for several (host and cortex-a53).")
     ] = None,
+    data: Data = None,
     as_json: Json = False,
 ) -> None:
     """Time one inference beside XNNPACK, and count its instructions on other targets."""
     from radarc.report.summary import bench_summary
 
-    figures = radarc.bench(model, **_given(targets=target or None))
+    figures = radarc.bench(model, **_given(targets=target or None, data=data))
     print(json.dumps(figures, indent=2) if as_json else bench_summary(figures))
 
 

@@ -27,7 +27,9 @@ _HEADERS = frozenset(
     all clean help install package test edit_cache rebuild_cache
     features inttypes immintrin limits pipeline stdatomic stdbool stddef stdint stdio
     stdlib numpy weights isa layer rows convolution scalar fft images frontend_tables portable neon
-    x86 avx2 avx512 arm_neon arm_mve arm_dsp helium arm_lanes scalar_lanes board sensor""".split()
+    x86 avx2 avx512 arm_neon arm_mve arm_dsp helium arm_lanes scalar_lanes board sensor values products
+    regroup depthwise pool bilinear binary rescaling squash softmax wide_softmax wide_convolution
+    gather transpose window""".split()
 )
 _MAX_LENGTH = 40
 

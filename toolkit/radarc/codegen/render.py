@@ -9,23 +9,20 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
+from radarc.codegen.filters import FILTERS
 from radarc.codegen.frontend import front_end_context
-from radarc.codegen.names import comment
+from radarc.codegen.kernels.kernel import Input
 from radarc.codegen.schedule import Plan
 from radarc.codegen.sections import Sections
 from radarc.codegen.self_test import SelfTest
 from radarc.dsp.head import Head
-from radarc.dsp.spec import FrontEnd
-from radarc.ir.graph import Array
+from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.target import Target
 
 Sources = dict[str, str]  # text by path within the bundle
 _TEMPLATES = files("radarc.firmware_templates")
-_BYTES_PER_LINE = 24
-_ESCAPES = np.array([list(b"\\x%02x" % byte) for byte in range(256)], np.uint8).view(np.uint32)
 
 
 @dataclass(frozen=True)
@@ -41,21 +38,6 @@ def _text(*path: str) -> str:
     return _TEMPLATES.joinpath(*path).read_text(encoding="utf-8")
 
 
-def _byte_string(values: Array) -> str:
-    escaped = _ESCAPES[values.view(np.uint8)].tobytes().decode()
-    width = 4 * _BYTES_PER_LINE
-    return "\n".join(f'    "{escaped[at : at + width]}"' for at in range(0, len(escaped), width))
-
-
-def _initialiser(values: Array) -> str:
-    if values.ndim == 0:
-        return str(values)
-    items = [str(item).replace("[", "{").replace("]", "}") for item in values.tolist()]
-    count = max(1, 96 // (max(map(len, items)) + 2))
-    lines = (f"    {', '.join(items[at : at + count])},\n" for at in range(0, len(items), count))
-    return f"{{\n{''.join(lines)}}}"
-
-
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -64,7 +46,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(comment=comment, byte_string=_byte_string, initialiser=_initialiser)
+    environment.filters.update(FILTERS)
+    environment.tests["input"] = lambda value: isinstance(value, Input)
+    environment.tests["list"] = lambda value: isinstance(value, list)
     return environment
 
 
@@ -104,7 +88,7 @@ def _context(
 ) -> dict[str, Any]:
     context = {"name": name, "NAME": name.upper(), "target": target, "isa": target.isa}
     front_end = front_end_context(pipeline.front_end) if pipeline else {}
-    return {**context, **front_end, "plan": plan, "pipeline": pipeline}
+    return {**context, **front_end, "plan": plan, "pipeline": pipeline, "images": IMAGES}
 
 
 def render_front_end(name: str, target: Target, spec: FrontEnd) -> Sources:
@@ -136,9 +120,8 @@ def render_bundle(
     }
     if pipeline:
         templates |= _in_src("pipeline.h", "frontend_tables.h", "params.c")
-    sources = _with_kernels(
-        _render(templates, context), *(("frontend.c", "head.c") if pipeline else ())
-    )
+    units = ("frontend.c", f"{pipeline.head.kind}.c") if pipeline and pipeline.head else ()
+    sources = _with_kernels(_render(templates, context), *units)
     context["sources"] = [path for path in sources if path.endswith(".c")]
 
     around = {

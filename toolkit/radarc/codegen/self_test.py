@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from radarc.dsp.frontend import windows
-from radarc.dsp.head import Head, window_errors
+from radarc.dsp.head import Head, measure_windows
 from radarc.dsp.spec import FrontEnd
 from radarc.ir.graph import Array, Graph
 
@@ -33,11 +33,13 @@ def _noise(count: int) -> Array:
 def network_self_test(graph: Graph) -> SelfTest:
     # A small network needs many inputs before a rare misrounding shows in its outputs.
     rounds = int(np.clip(_TESTED_MACS // (graph.macs + sum(t.size for t in graph.inputs)), 2, 64))
-    sizes = [tensor.size for tensor in graph.inputs]
+    sizes = [tensor.nbytes for tensor in graph.inputs]
     codes = (_noise(rounds * sum(sizes)) - 128).astype(np.int8).reshape(rounds, -1)
     parts = zip(graph.inputs, np.split(codes, np.cumsum(sizes)[:-1], axis=1), strict=True)
-    outputs = graph.predict({t.name: part.reshape(-1, *t.shape[1:]) for t, part in parts})
-    joined = np.concatenate([v.reshape(rounds, -1) for v in outputs.values()], axis=1)
+    outputs = graph.predict(
+        {t.name: part.copy().view(t.q.dtype).reshape(-1, *t.shape[1:]) for t, part in parts}
+    )
+    joined = np.hstack([v.reshape(rounds, -1).copy().view(np.int8) for v in outputs.values()])
     return SelfTest(zlib.crc32(joined.tobytes()), rounds=rounds)
 
 
@@ -50,5 +52,5 @@ def pipeline_self_test(spec: FrontEnd, graph: Graph, head: Head) -> SelfTest:
         np.uint16
     ).reshape(shape)
     (window,) = windows(spec, np.moveaxis(counts, -1, 1))
-    (errors,) = window_errors(head, graph.predict, [window]).tolist()
+    (errors,) = measure_windows(head, graph.predict, [window]).tolist()
     return SelfTest(zlib.crc32(window.images.tobytes()), tuple(errors))

@@ -1,10 +1,10 @@
-"""Reconstruction errors to decisions. `kernels/head.c` is its twin."""
+"""A network's outputs to decisions. Each head has its twin in `kernels/`, named by its kind."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +12,28 @@ from numpy.typing import NDArray
 from radarc.dsp.frontend import Window
 from radarc.dsp.spec import IMAGES, PIXEL_STEP
 
-LABELS = ("no_presence", "presence", "sensor_fault")
+Tensors = Mapping[str, NDArray[Any]]
+SENSOR_FAULT, UNKNOWN = "sensor_fault", "unknown"
 
 
 @dataclass(frozen=True)
-class Head:
+class ReconstructionHead:
     """A class accepts a window when the summed squared error of its reconstructions is small."""
 
+    kind: ClassVar[str] = "reconstruction"
+    measures: ClassVar[str] = "errors"
     classes: Mapping[str, Mapping[str, str]]  # class -> network output -> the input it rebuilds
     thresholds: tuple[int, ...]
     min_contrast: int  # Below it the image is noise stretched to full scale: nothing moves.
     hold_frames: int
+    label_names: tuple[str, ...] = ("no_presence", "presence", SENSOR_FAULT)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("thresholds", "min_contrast", "hold_frames")}
+
+    def measure(self, tensors: Tensors) -> NDArray[Any]:
+        return error_sums(self.classes, tensors)
 
     def accepts(
         self, errors: NDArray[Any], contrast: NDArray[np.integer] | int
@@ -35,17 +46,57 @@ class Head:
         for window, error in zip(windows, errors, strict=True):
             if window.fault:
                 last_seen = None
-                yield "sensor_fault"
+                yield SENSOR_FAULT
                 continue
             if self.accepts(error, window.contrast):
                 last_seen = window.frame
             held = last_seen is not None and window.frame - last_seen <= self.hold_frames
-            yield "presence" if held else "no_presence"
+            yield self.label_names[held]
 
 
-def error_sums(
-    classes: Mapping[str, Mapping[str, str]], tensors: Mapping[str, NDArray[Any]]
-) -> NDArray[Any]:
+@dataclass(frozen=True)
+class ClassifierHead:
+    """The class with the highest score, if that is high enough."""
+
+    kind: ClassVar[str] = "classifier"
+    measures: ClassVar[str] = "scores"
+    classes: tuple[str, ...]
+    output: str
+    min_score: float  # a code, or for a float network a real value
+    min_contrast: int
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return (*self.classes, UNKNOWN, SENSOR_FAULT)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {"min_score": self.min_score, "min_contrast": self.min_contrast}
+
+    def measure(self, tensors: Tensors) -> NDArray[Any]:
+        return tensors[self.output].reshape(-1, len(self.classes))
+
+    def choose(self, scores: NDArray[Any]) -> NDArray[np.intp]:
+        """Indices into `label_names`."""
+        sure = scores.max(axis=-1) >= self.min_score
+        return np.where(sure, scores.argmax(axis=-1), len(self.classes))
+
+    def labels(self, windows: Iterable[Window], scores: Iterable[NDArray[Any]]) -> Iterator[str]:
+        for window, own in zip(windows, scores, strict=True):
+            label = self.label_names[self.choose(own)]
+            yield (
+                SENSOR_FAULT
+                if window.fault
+                else label
+                if window.contrast >= self.min_contrast
+                else UNKNOWN
+            )
+
+
+Head = ReconstructionHead | ClassifierHead
+
+
+def error_sums(classes: Mapping[str, Mapping[str, str]], tensors: Tensors) -> NDArray[Any]:
     """(samples, classes), in squared pixel steps, from int8 or float inputs and outputs."""
 
     def steps(name: str) -> NDArray[Any]:
@@ -59,11 +110,9 @@ def error_sums(
     return np.stack(sums, axis=1)
 
 
-def window_errors(
-    head: Head,
-    predict: Callable[[Mapping[str, NDArray[Any]]], Mapping[str, NDArray[Any]]],
-    windows: Sequence[Window],
+def measure_windows(
+    head: Head, predict: Callable[[Tensors], Tensors], windows: Sequence[Window]
 ) -> NDArray[Any]:
     images = np.stack([window.images for window in windows])
     codes = {name: images[:, index, :, :, None] for index, name in enumerate(IMAGES)}
-    return error_sums(head.classes, {**codes, **predict(codes)})
+    return head.measure({**codes, **predict(codes)})

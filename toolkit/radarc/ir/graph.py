@@ -8,13 +8,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from radarc.fixedpoint import round_away
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+MAX_TENSOR_SIZE = 1 << 26
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,31 @@ class Quantization:
 
     scale: float
     zero_point: int
+    bits: int = 8
 
-    def encode(self, real: Array) -> NDArray[np.int8]:
-        steps = np.asarray(real, np.float64) / self.scale
-        rounded = np.copysign(np.floor(np.abs(steps) + 0.5), steps)
-        return np.clip(rounded + self.zero_point, -128, 127).astype(np.int8)
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(f"int{self.bits}")
+
+    @property
+    def codes(self) -> tuple[int, int]:
+        """The lowest and the highest."""
+        return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
+
+    @property
+    def reach(self) -> int:
+        """The most steps that a value can be from zero."""
+        return max(abs(code - self.zero_point) for code in self.codes)
+
+    def saturate(self, steps: Array) -> Array:
+        """The codes for whole numbers of steps from zero."""
+        return np.clip(steps + self.zero_point, *self.codes).astype(self.dtype)
+
+    def encode(self, real: ArrayLike) -> Array:
+        return self.saturate(round_away(np.asarray(real, np.float64) / self.scale))
+
+    def steps(self, codes: Array) -> NDArray[np.int64]:
+        return codes.astype(np.int64) - self.zero_point
 
     def decode(self, codes: Array) -> NDArray[np.float64]:
         return (codes.astype(np.float64) - self.zero_point) * self.scale
@@ -46,6 +69,10 @@ class Tensor:
         return prod(self.shape)
 
     @property
+    def nbytes(self) -> int:
+        return self.size * self.q.dtype.itemsize
+
+    @property
     def q(self) -> Quantization:
         assert self.quantization is not None, f"{self.name} is a float tensor"
         return self.quantization
@@ -54,21 +81,30 @@ class Tensor:
 class Op(ABC):
     """An operation knows its shapes, its meaning and its cost, and no file format."""
 
+    kind: ClassVar[str]  # what people call it
+    keeps_scale: ClassVar[bool] = False  # Its inputs and its output share one quantization.
+
     @abstractmethod
     def output_shape(self, *shapes: Shape) -> Shape: ...
 
     @abstractmethod
     def run_float(self, *inputs: Array) -> Array: ...
 
-    def run_int8(self, node: Node, *inputs: Array) -> Array:
+    def run_integer(self, node: Node, *inputs: Array) -> Array:
         """Right as it is for an op that only moves values."""
         return self.run_float(*inputs)
 
-    def macs(self, node: Node) -> int:
-        return 0
+    def fault(self, node: Node) -> str | None:
+        """Why the integer arithmetic would fail on some input, if it would."""
+        return None
 
-    @property
-    def parameter_bytes(self) -> int:
+    def label(self, node: Node) -> str:
+        return self.kind
+
+    def describe(self, node: Node) -> str:
+        return self.label(node)
+
+    def macs(self, node: Node) -> int:
         return 0
 
 
@@ -86,13 +122,18 @@ class Node:
     def input(self) -> Tensor:
         return self.inputs[0]
 
+    def run(self, *inputs: Array) -> Array:
+        if self.output.quantization is None:
+            return self.op.run_float(*inputs)
+        return self.op.run_integer(self, *inputs)
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
     inputs: tuple[Tensor, ...]
     nodes: tuple[Node, ...]  # in an order of execution
     outputs: tuple[Tensor, ...]
-    channels_first: frozenset[str] = frozenset()  # inputs and outputs that the source has as NCHW
+    channels_first: frozenset[str] = frozenset()  # ports whose last axis is the source's second
 
     @cached_property
     def producers(self) -> dict[Tensor, Node]:
@@ -109,7 +150,7 @@ class Graph:
     def sole_consumer(self, tensor: Tensor) -> Node | None:
         """The node that reads `tensor`, if nothing else needs it."""
         readers = self.consumers[tensor]
-        return readers[0] if len(readers) == 1 and tensor not in self.outputs else None
+        return readers[0] if len(set(readers)) == 1 and tensor not in self.outputs else None
 
     def with_nodes(self, nodes: Iterable[Node]) -> Graph:
         """This graph with other nodes, less those that no output depends on."""
@@ -125,14 +166,15 @@ class Graph:
         return sum(node.op.macs(node) for node in self.nodes)
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """Every tensor's values for a batch, by name. This is the definition of a network."""
-        values = dict(inputs)
+        """Every tensor's values for a batch, by name. This is the definition of a network.
+
+        A tensor that is given among the inputs is taken as it is.
+        """
+        values, count = dict(inputs), len(next(iter(inputs.values())))
         for node in self.nodes:
-            operands = [values[tensor.name] for tensor in node.inputs]
-            if node.output.quantization is None:
-                values[node.output.name] = node.op.run_float(*operands)
-            else:
-                values[node.output.name] = node.op.run_int8(node, *operands)
+            if node.output.name not in values:
+                result = node.run(*(values[tensor.name] for tensor in node.inputs))
+                values[node.output.name] = result if node.inputs else result.repeat(count, 0)
         return values
 
     def batches(self, inputs: Mapping[str, Array]) -> Iterable[dict[str, Array]]:

@@ -1,16 +1,49 @@
-"""The operations that graphs are made of."""
+"""The operations that graphs are made of. Those that compute take (1, height, width, channels)."""
 
-from radarc.ops.layout import Reshape, Transpose
+from radarc.ops.activations import Elu, HardSwish, Sigmoid, Squash, Tanh
+from radarc.ops.binary import Add, Binary, Maximum, Minimum, Multiply, PRelu, Subtract
+from radarc.ops.layout import Concat, Constant, Reshape, Select, Transpose
 from radarc.ops.linear import ChannelAffine, Conv, Linear, TransposedConv
-from radarc.ops.unary import LeakyRelu, Sigmoid, Unary
+from radarc.ops.pooling import AveragePool, MaxPool, Mean, Pool, Reduce, ReduceMax, Sum
+from radarc.ops.resize import Bilinear
+from radarc.ops.softmax import Softmax
+from radarc.ops.unary import Clip, Function, Fused, LeakyRelu, Round, Table, Unary
 
 __all__ = [
+    "Add",
+    "AveragePool",
+    "Bilinear",
+    "Binary",
     "ChannelAffine",
+    "Clip",
+    "Concat",
+    "Constant",
     "Conv",
+    "Elu",
+    "Function",
+    "Fused",
+    "HardSwish",
     "LeakyRelu",
     "Linear",
+    "MaxPool",
+    "Maximum",
+    "Mean",
+    "Minimum",
+    "Multiply",
+    "PRelu",
+    "Pool",
+    "Reduce",
+    "ReduceMax",
     "Reshape",
+    "Round",
+    "Select",
     "Sigmoid",
+    "Softmax",
+    "Squash",
+    "Subtract",
+    "Sum",
+    "Table",
+    "Tanh",
     "Transpose",
     "TransposedConv",
     "Unary",

@@ -7,100 +7,130 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from radarc.fixedpoint import INT32_MAX, rescale, split_multiplier
+from radarc.fixedpoint import INT32_MAX, rescale, rescale_long, rescale_overflows
 from radarc.ir.graph import Array, Node, Op, Shape
-
-Pair = tuple[int, int]
-FULL_RANGE = (-128, 127)
-
-
-def _crop(images: Array, start: Pair, size: Pair) -> Array:
-    """A rectangle of NHWC images that may reach outside them, where they are zero."""
-    before = [max(-s, 0) for s in start]
-    after = [
-        max(s + n - have, 0) for s, n, have in zip(start, size, images.shape[1:3], strict=True)
-    ]
-    if any(before + after):
-        images = np.pad(images, ((0, 0), *zip(before, after, strict=True), (0, 0)))
-    top, left = (max(s, 0) for s in start)
-    return images[:, top : top + size[0], left : left + size[1]]
+from radarc.ops.limits import OVERFLOWS, UNLIMITED, Limits, clipped, limited, with_limits
+from radarc.ops.window import Pair, crop, describe_window, patches
 
 
 @dataclass(frozen=True, eq=False)
 class Linear(Op):
-    weights: Array  # (output channels, height, width, input channels): float32 or int8
-    bias: Array  # float32 or int32
+    weights: Array  # (output channels, height, width, input channels of a group): float32 or int8
+    bias: Array  # float32, int32, or int64 for 16-bit activations
     stride: Pair = (1, 1)
     padding: Pair = (0, 0)  # at the top and left; `size` settles the other sides
     size: Pair = (1, 1)  # the output's height and width
-    weight_scales: Array | None = None  # one for each output channel
-    clamp: Pair = FULL_RANGE  # a fused ReLU, in output codes
+    weight_scales: Array | None = None  # one for each output channel; a float op may prescribe them
+    limits: Limits = UNLIMITED
+    dilation: Pair = (1, 1)
 
     @abstractmethod
     def _sums(self, images: Array, weights: Array) -> Array: ...
 
+    @property
+    def kernel(self) -> Pair:
+        return self.weights.shape[1], self.weights.shape[2]
+
+    @property
+    def has_long_sums(self) -> bool:
+        return bool(self.bias.dtype == np.int64)
+
     def output_shape(self, *shapes: Shape) -> Shape:
         return (1, *self.size, len(self.weights))
 
+    def float_sums(self, images: Array) -> Array:
+        return self._sums(images, self.weights) + self.bias
+
     def run_float(self, *inputs: Array) -> Array:
-        return self._sums(inputs[0], self.weights) + self.bias
+        return clipped(self.float_sums(inputs[0]), self.limits)
 
     def integer_sums(self, node: Node, codes: Array) -> Array:
-        weights = self._exact_weights
+        # BLAS is the fast way to an integer product, and exact while sums fit the mantissa.
+        fits_single = node.input.q.reach * self._weight_mass.max() < 2**24
+        weights = self._single_weights if fits_single else self._double_weights
         centred = codes.astype(weights.dtype) - node.input.q.zero_point
         return self._sums(centred, weights).astype(np.int64) + self.bias
 
-    def run_int8(self, node: Node, *inputs: Array) -> Array:
-        sums = self.integer_sums(node, inputs[0])
-        codes = rescale(sums, self.multipliers(node)) + node.output.q.zero_point
-        return np.clip(codes, *self.clamp).astype(np.int8)
+    def run_integer(self, node: Node, *inputs: Array) -> Array:
+        scale = rescale_long if self.has_long_sums else rescale
+        steps = scale(self.integer_sums(node, inputs[0]), self.multipliers(node))
+        return limited(steps, self.limits, node.output.q)
 
     def multipliers(self, node: Node) -> Array:
         assert self.weight_scales is not None
         return node.input.q.scale * self.weight_scales.astype(np.float64) / node.output.q.scale
 
-    def can_overflow(self, node: Node) -> bool:
-        """Whether some input takes a sum, or its left shift, out of 32 bits."""
-        reach = max(127 - node.input.q.zero_point, node.input.q.zero_point + 128)
-        bound = self._weight_mass * reach + np.abs(self.bias.astype(np.int64))
-        _, exponent = split_multiplier(self.multipliers(node))
-        return bool(np.any(bound * 2.0 ** np.maximum(exponent, 0) > INT32_MAX))
+    def fault(self, node: Node) -> str | None:
+        bound = self._weight_mass * node.input.q.reach + np.abs(self.bias.astype(np.float64))
+        factors = self.multipliers(node)
+        if not self.has_long_sums:
+            return OVERFLOWS if rescale_overflows(bound, factors) else None
+        fits = (bound < 2**47) & (factors < 127) & (bound * factors < INT32_MAX)
+        return None if fits.all() else "its 64-bit sums can overflow on some input"
 
-    @property
-    def parameter_bytes(self) -> int:
-        return self.weights.nbytes + self.bias.nbytes
+    def _describe(self, node: Node, details: list[str]) -> str:
+        channels = f"{node.input.shape[3]} to {len(self.weights)}"
+        return with_limits(f"{self.label(node)} {', '.join([*details, channels])}", self.limits)
 
     @cached_property
     def _weight_mass(self) -> Array:
         return np.abs(self.weights.astype(np.int16)).sum(axis=(1, 2, 3), dtype=np.int64)
 
     @cached_property
-    def _exact_weights(self) -> Array:
-        """BLAS is the fast way to an integer product, and exact while sums fit the mantissa."""
-        fits_single = 255 * self._weight_mass.max() < 2**24
-        return self.weights.astype(np.float32 if fits_single else np.float64)
+    def _single_weights(self) -> Array:
+        return self.weights.astype(np.float32)
+
+    @cached_property
+    def _double_weights(self) -> Array:
+        return self.weights.astype(np.float64)
 
 
 class Conv(Linear):
-    """output[y] sums weights[k] * input[y * stride + k - padding]."""
+    """output[y] sums weights[k] * input[y * stride + k * dilation - padding], within its group."""
+
+    kind = "conv"
+
+    def groups(self, node: Node) -> int:
+        return int(node.input.shape[3] // self.weights.shape[3])
+
+    def is_dense(self, node: Node) -> bool:
+        single = node.input.shape[1:3] == self.size == self.kernel == (1, 1)
+        return single and self.padding == (0, 0) and self.groups(node) == 1
 
     def _sums(self, images: Array, weights: Array) -> Array:
-        kernel = weights.shape[1:3]
-        (down, across), (rows, columns) = self.stride, self.size
-        extent = ((rows - 1) * down + kernel[0], (columns - 1) * across + kernel[1])
-        padded = _crop(images, (-self.padding[0], -self.padding[1]), extent)
-        patches = sliding_window_view(padded, kernel, axis=(1, 2))[:, ::down, ::across]
-        flat = patches.transpose(0, 1, 2, 4, 5, 3).reshape(-1, weights[0].size)
-        return (flat @ weights.reshape(len(weights), -1).T).reshape(-1, rows, columns, len(weights))
+        channels, depth = len(weights), weights.shape[3]
+        groups = images.shape[3] // depth
+        windows = patches(images, self.kernel, self.stride, self.padding, self.size, self.dilation)
+        if depth == 1 and groups == channels:
+            taps = np.ndindex(self.kernel)
+            return np.asarray(sum(windows[..., y, x] * weights[:, y, x, 0] for y, x in taps))
+        windows = windows.reshape(*windows.shape[:3], groups, depth, *self.kernel)
+        flat = windows.transpose(3, 0, 1, 2, 5, 6, 4).reshape(groups, -1, weights[0].size)
+        sums = flat @ weights.reshape(groups, channels // groups, -1).swapaxes(1, 2)
+        return sums.swapaxes(0, 1).reshape(-1, *self.size, channels)
 
     def macs(self, node: Node) -> int:
         return self.weights.size * self.size[0] * self.size[1]
 
+    def label(self, node: Node) -> str:
+        if self.is_dense(node):
+            return "dense"
+        return "depthwise conv" if self.weights.shape[3] == 1 < self.groups(node) else self.kind
+
+    def describe(self, node: Node) -> str:
+        details = [] if self.is_dense(node) else [describe_window(self.kernel, self.stride)]
+        if self.dilation != (1, 1):
+            details.append(f"dilation {self.dilation[0]}x{self.dilation[1]}")
+        if self.label(node) == self.kind and self.groups(node) > 1:
+            details.append(f"{self.groups(node)} groups")
+        return self._describe(node, details)
+
 
 class TransposedConv(Linear):
-    """input[y] adds weights[k] * input[y] to output[y * stride + k - padding]."""
+    """input[y] adds weights[k] * input[y] to output[y * stride + k - padding]. It has one group."""
+
+    kind = "transposed conv"
 
     def _sums(self, images: Array, weights: Array) -> Array:
         count, rows, columns, depth = images.shape
@@ -111,17 +141,21 @@ class TransposedConv(Linear):
         for y, x in np.ndindex(kernel_rows, kernel_columns):
             spread = (pixels @ weights[:, y, x].T).reshape(count, rows, columns, channels)
             full[:, y : y + rows * down : down, x : x + columns * across : across] += spread
-        return _crop(full, self.padding, self.size)
+        return crop(full, self.padding, self.size)
 
     def macs(self, node: Node) -> int:
         return self.weights.size * node.input.shape[1] * node.input.shape[2]
 
+    def describe(self, node: Node) -> str:
+        return self._describe(node, [describe_window(self.kernel, self.stride)])
+
 
 @dataclass(frozen=True, eq=False)
 class ChannelAffine(Op):
-    """Batch normalisation at inference. It exists in float graphs only, until it is folded."""
+    """Batch normalisation, or arithmetic with constants. The passes turn it into other ops."""
 
-    gain: Array
+    kind = "scale and offset"
+    gain: Array  # one value, or one for each channel
     offset: Array
 
     def output_shape(self, *shapes: Shape) -> Shape:

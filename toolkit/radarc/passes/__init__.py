@@ -1,14 +1,24 @@
 """Rewrites from graph to graph that keep the outputs the same."""
 
 from radarc.ir.graph import Graph
-from radarc.passes.layout import fold_layout_into_dense, merge_layout, sink_layout
-from radarc.passes.weights import fold_batch_norm, trim_zero_taps
+from radarc.passes.layout import fold_constants, fold_layout_into_dense, merge_layout
+from radarc.passes.padding import fold_crops, fold_padding, trim_zero_taps
+from radarc.passes.pointwise import fuse_limits, fuse_pointwise
+from radarc.passes.weights import affine_as_convolution, fold_affine
 
 _ORDER = (
-    sink_layout,
+    fold_constants,
     merge_layout,
-    fold_batch_norm,
     fold_layout_into_dense,
+    merge_layout,
+    fold_padding,
+    fold_crops,
+    fold_affine,
+    merge_layout,
+    fuse_limits,
+    fuse_pointwise,
+    affine_as_convolution,
+    fuse_limits,
     merge_layout,
     trim_zero_taps,
 )

@@ -1,4 +1,4 @@
-"""Removes the transposes that a channels-first model leaves behind."""
+"""Removes the reshapes and transposes that importing leaves behind."""
 
 from __future__ import annotations
 
@@ -9,48 +9,43 @@ from dataclasses import replace
 import numpy as np
 
 from radarc.ir.graph import Array, Graph, Node, Tensor
-from radarc.ops import Conv, Reshape, Transpose, Unary
+from radarc.ops import Constant, Conv, Reshape, Transpose, Unary
+from radarc.passes.rewriter import Rewriter
+
+_MOVES = (Reshape, Transpose)
 
 
-def _moves_only(node: Node | None) -> bool:
-    return node is not None and isinstance(node.op, Reshape | Transpose)
+def _run_before(
+    producers: Mapping[Tensor, Node], tensor: Tensor, kinds: tuple[type, ...]
+) -> tuple[Tensor, list[Node]]:
+    """The nodes of these kinds that lead to `tensor`, and the tensor that they start from."""
+    run: list[Node] = []
+    while tensor in producers and isinstance(producers[tensor].op, kinds):
+        run.insert(0, producers[tensor])
+        tensor = run[0].input
+    return tensor, run
 
 
-def _is_dense(node: Node | None) -> bool:
-    return (
-        node is not None
-        and isinstance(node.op, Conv)
-        and node.input.shape[1:3] == node.op.size == node.op.weights.shape[1:3] == (1, 1)
-    )
+def _shuffle(source: Tensor, run: list[Node]) -> Array | None:
+    """Where in `source` each value was, unless the run keeps their order."""
+    if not any(isinstance(node.op, Transpose) for node in run):
+        return None
+    places = np.arange(source.size).reshape(source.shape)
+    for node in run:
+        if isinstance(node.op, _MOVES):
+            places = node.op.run_float(places)
+    places = places.ravel()
+    return None if np.all(places[1:] > places[:-1]) else places
 
 
-def _origin(producers: Mapping[Tensor, Node], tensor: Tensor) -> tuple[Tensor, Array]:
-    """The tensor before a run of reshapes and transposes, and where each value was in it."""
-    run = []
-    while _moves_only(producers.get(tensor)):
-        run.append(producers[tensor].op)
-        tensor = producers[tensor].input
-    places = np.arange(tensor.size).reshape(tensor.shape)
-    for op in reversed(run):
-        places = op.run_float(places)
-    return tensor, places.ravel()
-
-
-def _in_order(places: Array) -> bool:
-    return bool(np.all(places[1:] > places[:-1]))
-
-
-def sink_layout(graph: Graph) -> Graph:
-    """Moves float activations ahead of transposes, so that the transposes meet and cancel."""
-    made: dict[Tensor, Node] = {}
-    for node in graph.nodes:
-        before = made.get(node.input)
-        if isinstance(node.op, Unary) and before and isinstance(before.op, Transpose):
-            early = Node.of(node.op, f"{node.output.name}.nhwc", before.input)
-            made[early.output] = early
-            node = Node(before.op, (early.output,), node.output)
-        made[node.output] = node
-    return graph.with_nodes(made.values())
+def fold_constants(graph: Graph) -> Graph:
+    rewriter = Rewriter(graph)
+    for node in rewriter:
+        sources = [rewriter.made.get(tensor) for tensor in node.inputs]
+        values = [s.op.values for s in sources if s and isinstance(s.op, Constant)]
+        if values and len(values) == len(sources):
+            rewriter.put(Constant(node.run(*values)), (), node.output)
+    return rewriter.result()
 
 
 def merge_layout(graph: Graph) -> Graph:
@@ -58,9 +53,11 @@ def merge_layout(graph: Graph) -> Graph:
     same: dict[Tensor, Tensor] = {}
     nodes = []
     for node in graph.nodes:
-        if _moves_only(node):
-            source, places = _origin(graph.producers, node.output)
-            if _in_order(places):
+        if isinstance(node.op, _MOVES):
+            source, run = _run_before(graph.producers, node.output, _MOVES)
+            if _shuffle(source, run) is not None:
+                source, run = _run_before(graph.producers, node.output, (Reshape,))
+            if run:
                 node = Node(Reshape(node.output.shape), (source,), node.output)
                 if source.shape == node.output.shape and node.output not in graph.outputs:
                     same[node.output] = source
@@ -72,37 +69,45 @@ def _name_outputs_directly(graph: Graph) -> Graph:
     """Drops a reshape whose only use is to give an output its name."""
     nodes = []
     for node in graph.nodes:
-        before = graph.producers.get(node.input)
-        renames = isinstance(node.op, Reshape) and node.input.shape == node.output.shape
-        if renames and before and graph.sole_consumer(node.input):
-            node = replace(before, output=node.output)
+        if isinstance(node.op, Reshape) and node.input.shape == node.output.shape:
+            before = graph.producers.get(node.input)
+            if before and graph.sole_consumer(node.input):
+                node = replace(before, output=node.output)
         nodes.append(node)
     return graph.with_nodes(nodes)
 
 
+def _dense(node: Node | None) -> Conv | None:
+    return node.op if node and isinstance(node.op, Conv) and node.op.is_dense(node) else None
+
+
 def fold_layout_into_dense(graph: Graph) -> Graph:
     """Flattening in another order is a permutation of the dense layer's weights."""
-    made: dict[Tensor, Node] = {}
+    rewriter = Rewriter(graph)
 
-    def add(node: Node) -> Tensor:
-        made[node.output] = node
-        return node.output
+    def activated(tensor: Tensor, run: list[Node]) -> Tensor:
+        for node in run:
+            if isinstance(node.op, Unary):
+                tensor = rewriter.add(node.op, (tensor,), node.output)
+        return tensor
 
-    for node in graph.nodes:
-        if _is_dense(node):
-            assert isinstance(node.op, Conv)
-            source, places = _origin(made, node.input)
-            if not _in_order(places):
-                flat = add(Node.of(Reshape(node.input.shape), f"{node.output.name}.flat", source))
-                op = replace(node.op, weights=node.op.weights[..., np.argsort(places)])
-                node = Node(op, (flat,), node.output)
-        elif _moves_only(node) and not _moves_only(graph.sole_consumer(node.output)):
-            source, places = _origin(ChainMap({node.output: node}, made), node.output)
-            dense = made.get(source)
-            if dense and _is_dense(dense) and not _in_order(places):
-                assert isinstance(dense.op, Conv)
-                op = replace(dense.op, weights=dense.op.weights[places], bias=dense.op.bias[places])
-                ordered = add(Node.of(op, f"{source.name}.nhwc", dense.input))
-                node = Node(Reshape(node.output.shape), (ordered,), node.output)
-        add(node)
-    return graph.with_nodes(made.values())
+    for node in rewriter:
+        if op := _dense(node):
+            source, run = _run_before(rewriter.made, node.input, (*_MOVES, Unary))
+            if (places := _shuffle(source, run)) is not None:
+                flat = rewriter.shaped(activated(source, run), node.input.shape)
+                op = replace(op, weights=op.weights[..., np.argsort(places)])
+                rewriter.put(op, (flat,), node.output)
+        elif isinstance(node.op, Transpose):
+            producers = ChainMap({node.output: node}, rewriter.made)
+            source, run = _run_before(producers, node.output, (*_MOVES, Unary))
+            op = _dense(producers.get(source))
+            private = all(graph.sole_consumer(step.input) for step in run)
+            if op and private and (places := _shuffle(source, run)) is not None:
+                scales = None if op.weight_scales is None else op.weight_scales[places]
+                op = replace(
+                    op, weights=op.weights[places], bias=op.bias[places], weight_scales=scales
+                )
+                ordered = activated(rewriter.add(op, producers[source].inputs, source), run)
+                rewriter.put(Reshape(node.output.shape), (ordered,), node.output)
+    return rewriter.result()

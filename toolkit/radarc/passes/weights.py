@@ -1,4 +1,4 @@
-"""Rewrites of weights."""
+"""Batch normalisation, and other arithmetic with constants, as weights."""
 
 from __future__ import annotations
 
@@ -6,47 +6,43 @@ from dataclasses import replace
 
 import numpy as np
 
-from radarc.ir.graph import Graph, Node, Tensor
-from radarc.ops import ChannelAffine, Linear, Reshape
+from radarc.ir.graph import Graph
+from radarc.ops import ChannelAffine, Conv, Linear
+from radarc.ops.limits import UNLIMITED
+from radarc.passes.rewriter import Rewriter
 
 
-def fold_batch_norm(graph: Graph) -> Graph:
-    """Merges each batch normalisation into the convolution or dense layer before it."""
-    made: dict[Tensor, Node] = {}
-    for node in graph.nodes:
+def fold_affine(graph: Graph) -> Graph:
+    """Merges each into the layer with weights, or the other such op, that comes before it."""
+    rewriter = Rewriter(graph)
+    for node in rewriter:
+        if not isinstance(node.op, ChannelAffine):
+            continue
+        before = rewriter.private_producer(node.input)
+        if not before:
+            continue
+        op, channels = before.op, before.output.shape[-1]
+        if isinstance(op, ChannelAffine) and op.gain.size == node.op.gain.size == 1:
+            channels = 1
+        if channels % node.op.gain.size:
+            continue
+        gain, offset = (np.resize(values, channels) for values in (node.op.gain, node.op.offset))
+        if isinstance(op, ChannelAffine):
+            rewriter.absorb(node, before, ChannelAffine(op.gain * gain, op.offset * gain + offset))
+        elif isinstance(op, Linear) and op.limits == UNLIMITED:
+            scales = None if op.weight_scales is None else op.weight_scales * np.abs(gain)
+            weights, bias = op.weights * gain[:, None, None, None], op.bias * gain + offset
+            op = replace(op, weights=weights, bias=bias, weight_scales=scales)
+            rewriter.absorb(node, before, op)
+    return rewriter.result()
+
+
+def affine_as_convolution(graph: Graph) -> Graph:
+    """What is left is a depthwise 1x1 convolution, whose one weight a channel is exact."""
+    rewriter = Rewriter(graph)
+    for node in rewriter:
         if isinstance(node.op, ChannelAffine):
-            before = made.get(node.input)
-            if before and isinstance(before.op, Reshape):
-                before = made.get(before.input)
-            if (
-                before
-                and isinstance(before.op, Linear)
-                and len(before.op.bias) == len(node.op.gain)
-            ):
-                op = replace(
-                    before.op,
-                    weights=before.op.weights * node.op.gain[:, None, None, None],
-                    bias=node.op.run_float(before.op.bias),
-                )
-                folded = Node.of(op, f"{node.output.name}.folded", before.input)
-                made[folded.output] = folded
-                node = Node(Reshape(node.output.shape), (folded.output,), node.output)
-        made[node.output] = node
-    return graph.with_nodes(made.values())
-
-
-def trim_zero_taps(graph: Graph) -> Graph:
-    """Drops kernel borders that are all zero, which is how TFLite files spell other paddings."""
-
-    def trimmed(node: Node) -> Node:
-        if not isinstance(node.op, Linear):
-            return node
-        rows, columns = np.nonzero(node.op.weights.any(axis=(0, 3)))
-        if not len(rows):
-            return node
-        top, left = int(rows.min()), int(columns.min())
-        weights = node.op.weights[:, top : rows.max() + 1, left : columns.max() + 1]
-        padding = (node.op.padding[0] - top, node.op.padding[1] - left)
-        return replace(node, op=replace(node.op, weights=weights, padding=padding))
-
-    return graph.with_nodes(map(trimmed, graph.nodes))
+            _, rows, columns, _ = node.input.shape
+            op = Conv(node.op.gain.reshape(-1, 1, 1, 1), node.op.offset, size=(rows, columns))
+            rewriter.put(op, node.inputs, node.output)
+    return rewriter.result()

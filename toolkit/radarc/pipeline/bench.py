@@ -17,7 +17,8 @@ from radarc.errors import GateError, InputError
 from radarc.ir.graph import Array
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.load import open_manifest
-from radarc.pipeline.source import FamilyOptions, open_source
+from radarc.pipeline.open_source import open_source
+from radarc.pipeline.options import FamilyOptions, NetworkOptions
 from radarc.progress import announce
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import first_difference
@@ -30,12 +31,14 @@ DEFAULT_TARGETS = ("host", "cortex-a53")
 _ROUNDS, _TURN_S = 15, 0.05
 
 
-def bench(model: str | Path, targets: Sequence[str] = DEFAULT_TARGETS) -> dict[str, Any]:
-    """Measures one inference of a family, checkpoint, .tflite or bundle on each target."""
+def bench(
+    model: str | Path, targets: Sequence[str] = DEFAULT_TARGETS, *, data: Any = None
+) -> dict[str, Any]:
+    """Measures one inference of a family, checkpoint, model file or bundle on each target."""
     chips = [find_target(name) for name in targets]
     if Path(model).is_dir():
         model = Path(model, f"{open_manifest(Path(model))['name']}.tflite")
-    source = open_source(model, FamilyOptions())
+    source = open_source(model, FamilyOptions(), NetworkOptions(data))
     inputs = {
         name: codes[-1:]
         for name, codes in verification_inputs(source.graph, source.typical_inputs).items()
@@ -77,7 +80,7 @@ def _xnnpack(model: bytes, inputs: Mapping[str, Array]) -> Callable[[], object]:
     interpreter = Interpreter(model_content=model, num_threads=1)
     interpreter.allocate_tensors()
     for details, values in zip(interpreter.get_input_details(), inputs.values(), strict=True):
-        interpreter.set_tensor(details["index"], values)
+        interpreter.set_tensor(details["index"], values.reshape(details["shape"]))
     return interpreter.invoke
 
 

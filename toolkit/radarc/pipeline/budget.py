@@ -47,7 +47,7 @@ class Budget:
     flash: int | None = None
     ram: int | None = None
 
-    def for_family_on_microcontroller(self) -> Budget:
+    def for_microcontroller(self) -> Budget:
         """Where none is given, the memory of a mid-range part."""
         return Budget(
             512 << 10 if self.flash is None else self.flash,

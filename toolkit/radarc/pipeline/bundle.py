@@ -15,7 +15,7 @@ from radarc.codegen.schedule import Plan, plan_network
 from radarc.codegen.sections import Sections
 from radarc.codegen.self_test import network_self_test, pipeline_self_test
 from radarc.firmware_templates.harness import FORMAT_VERSION, platform_tag
-from radarc.formats.tflite_reader import read_tflite
+from radarc.formats.tflite.reader import read_tflite
 from radarc.passes import simplify
 from radarc.pipeline.manifest import describe_pipeline
 from radarc.pipeline.source import Source

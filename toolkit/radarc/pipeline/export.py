@@ -17,10 +17,13 @@ from radarc.codegen.sections import Sections
 from radarc.errors import GateError
 from radarc.pipeline.budget import Budget, Needs, parse_size
 from radarc.pipeline.bundle import write_bundle, write_failure
+from radarc.pipeline.model_kind import kind_of, title_of
+from radarc.pipeline.open_source import open_source
+from radarc.pipeline.options import FamilyOptions, NetworkOptions
 from radarc.pipeline.publish import check_destination, publish
-from radarc.pipeline.source import Evaluation, FamilyOptions, Source, is_plain_network, open_source
+from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
+from radarc.pipeline.source import Evaluation, Source
 from radarc.progress import announce
-from radarc.report.accuracy import accuracy_gates
 from radarc.report.layers import layer_figures
 from radarc.report.page import FORMAT_VERSION, write_report
 from radarc.report.plots import layer_plots
@@ -69,11 +72,15 @@ class _Findings:
 
 
 def export(
-    model: str | Path,
+    model: Any,
     target: str,
     output: str | Path | None = None,
     *,
     name: str | None = None,
+    data: Any = None,
+    example_inputs: Any = None,
+    front_end: RadarFrontEnd | None = None,
+    head: Classifier | Reconstruction | None = None,
     radar: str | Path | None = None,
     size: str | None = None,
     window: float | None = None,
@@ -85,7 +92,11 @@ def export(
     scratch_section: str | None = None,
     cc: str | None = None,
 ) -> Export:
-    """Compiles `model` ("hood", a checkpoint or an int8 .tflite) and verifies the result.
+    """Compiles `model` and verifies the result.
+
+    `model` is "hood", a checkpoint, a model file, an `nn.Module` or a `keras.Model`. A float model
+    needs `data`: typical inputs, as a .npy or .npz file, an array, or a dict of arrays. With
+    `front_end` and `head`, the network becomes part of a radar pipeline.
 
     `window`, `hop` and `hold` are in seconds. `flash` and `ram` are budgets, such as "256K".
     `cc` is a GCC to use instead of the bundled clang. Raises InputError for input that is
@@ -94,17 +105,17 @@ def export(
     chip = find_target(target)
     options = FamilyOptions(size, Path(radar) if radar else None, window, hop, hold)
     tools, sections = Toolchain(chip, cc), Sections(weights_section, scratch_section)
-    plain = is_plain_network(model)
+    plain = kind_of(model).is_plain_network
     budget = Budget(parse_size(flash, "--flash"), parse_size(ram, "--ram"))
     if chip.board and not plain:
-        budget = budget.for_family_on_microcontroller()
-    name = bundle_name(name, Path(model).stem if plain else "hood")
+        budget = budget.for_microcontroller()
+    name = bundle_name(name, Path(title_of(model)).stem if plain else "hood")
     shown = Path(output or Path("build", f"{name}-{chip.name}"))
     folder = shown.resolve()
-    check_destination(
-        folder, [Path(path) for path in (model, radar) if path and Path(path).is_file()]
-    )
-    source = open_source(model, options, budget)
+    paths = (Path(given) for given in (model, radar, data) if isinstance(given, str | Path))
+    check_destination(folder, filter(Path.is_file, paths))
+    network = NetworkOptions(data, example_inputs, front_end, head)
+    source = open_source(model, options, network, budget)
     with staging(folder) as draft:
         announce(f"Compiling for {chip.name}")
         plan = write_bundle(draft, name, source, chip, sections)
@@ -126,7 +137,7 @@ def export(
 
 
 def _needs(memory: Mapping[str, Any], plan: Plan, source: Source) -> Needs:
-    flash = {step.name: step.constant_bytes for step in plan.steps}
+    flash = {step.name: step.constant_bytes for step in plan.steps if step.constant_bytes}
     flash["code and tables"] = memory["flash_bytes"] - sum(flash.values())
     spec = source.pipeline.front_end if source.pipeline else None
     ram = {"network's scratch": memory["scratch_bytes"], **(state_consumers(spec) if spec else {})}
@@ -174,7 +185,7 @@ def _examine(
     if source.evaluate:
         announce("Comparing int8 with float")
         found.evaluation = source.evaluate(native, plan)
-        found.checks += accuracy_gates(found.evaluation.accuracy)
+        found.checks += found.evaluation.gates
 
 
 def _report(
@@ -187,7 +198,7 @@ def _report(
             "sensor": str(spec.radar),
             "window_s": spec.window_s,
             "hop_s": spec.hop_s,
-            "hold_s": source.pipeline.head.hold_frames * spec.radar.frame_period_s,
+            "hold_s": source.pipeline.head.params.get("hold_frames", 0) * spec.radar.frame_period_s,
         }
     return {
         "radarc_report": FORMAT_VERSION,
@@ -202,5 +213,6 @@ def _report(
         "not_run": found.not_run,
         "resources": found.resources,
         "accuracy": found.evaluation and found.evaluation.accuracy,
+        "errors": found.evaluation and found.evaluation.errors,
         "layers": found.evaluation.layers if found.evaluation else layer_figures(plan),
     }

@@ -12,30 +12,33 @@ from radarc import __version__
 from radarc.codegen.frontend import state_consumers
 from radarc.codegen.render import Pipeline
 from radarc.codegen.schedule import Plan
-from radarc.dsp.head import Head, error_sums
-from radarc.dsp.spec import IMAGES, PIXEL_STEP, FrontEnd
+from radarc.dsp.head import ReconstructionHead, error_sums
+from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.errors import InputError
 from radarc.firmware_templates.harness import Model
-from radarc.formats.tflite_writer import write_tflite
-from radarc.ir.graph import Array, Graph, Quantization
+from radarc.formats.tflite.writer import write_tflite
+from radarc.frameworks.pytorch import TorchModel
+from radarc.ir.graph import Array, Graph
 from radarc.models.checkpoint import Checkpoint
 from radarc.models.examples import Examples, simulated_examples
 from radarc.models.hood import design, scenes
 from radarc.models.hood.weights import checkpoint_for, differences, network_of, weight_counts
 from radarc.pipeline.budget import Budget, Needs
-from radarc.pipeline.float_model import FloatModel, import_network
+from radarc.pipeline.float_model import FloatModel, from_torch
+from radarc.pipeline.options import FamilyOptions
+from radarc.pipeline.radar_network import PIXELS
+from radarc.pipeline.samples import spread
 from radarc.pipeline.sensor import read_sensor
-from radarc.pipeline.source import Evaluation, FamilyOptions, Source
+from radarc.pipeline.source import Evaluation, Source
 from radarc.progress import announce
 from radarc.quantize import quantize
 from radarc.radar.infineon import Recording
 from radarc.radar.simulator import Scene
-from radarc.report.accuracy import HeldOut, Judged, accuracy_figures
+from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, accuracy_gates
 from radarc.report.layers import layer_figures
 from radarc.report.plots import reconstructions, score_plots
 
 Predictor = Callable[[Mapping[str, Array]], Mapping[str, Array]]
-_PIXELS = Quantization(PIXEL_STEP, -128)
 _MAX_HOLD_S = 86_400
 _SCORED_AT_ONCE = 256
 _LAYER_SAMPLES = 24  # held-out windows on which each layer is compared with float
@@ -43,7 +46,7 @@ _PICTURED = ("standing", "walking", "sitting", "fan", "curtain", "robot_vacuum",
 
 
 def _floats(codes: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: _PIXELS.decode(values).astype(np.float32) for name, values in codes.items()}
+    return {name: PIXELS.decode(values).astype(np.float32) for name, values in codes.items()}
 
 
 def _errors(predict: Predictor, inputs: Mapping[str, Array]) -> Array:
@@ -114,17 +117,20 @@ def hood_source(path: Path | None, options: FamilyOptions, budget: Budget) -> So
 
     announce("Exporting to ONNX")
     samples = _floats(fitting.codes)
-    exact, checks = import_network(network, network.output_names, samples)
+    example = {name: np.moveaxis(values[:2], -1, 1) for name, values in samples.items()}
+    exact = from_torch(TorchModel(network, example, output_names=network.output_names), None)
     announce("Quantizing and fitting thresholds")
-    graph = quantize(exact.graph, samples, dict.fromkeys(IMAGES, _PIXELS))
+    graph = quantize(exact.graph, samples, dict.fromkeys(IMAGES, PIXELS))
     labels = np.array([scenes.label(scene) for scene in fitting_scenes])[fitting.scene]
-    head = Head(
+    head = ReconstructionHead(
         design.RECONSTRUCTIONS,
         _thresholds(_errors(graph.predict, fitting.codes), labels),
         design.MIN_CONTRAST,
         round(hold_s / spec.radar.frame_period_s),
     )
-    float_head = replace(head, thresholds=_thresholds(_errors(exact.predict, samples), labels))
+    float_head = replace(
+        head, thresholds=_thresholds(_errors(exact.graph.predict, samples), labels)
+    )
     provenance = checkpoint.description.provenance
     return Source(
         provenance=provenance,
@@ -135,7 +141,7 @@ def hood_source(path: Path | None, options: FamilyOptions, budget: Budget) -> So
         typical_inputs=dict(held_out.codes),
         recording=recording,
         evaluate=_Evaluator(spec, exact, graph, float_head, head, test_scenes, held_out),
-        checks=checks,
+        checks=exact.check(samples),
     )
 
 
@@ -144,8 +150,8 @@ class _Evaluator:
     spec: FrontEnd
     exact: FloatModel
     graph: Graph
-    float_head: Head
-    head: Head
+    float_head: ReconstructionHead
+    head: ReconstructionHead
     scenes: Sequence[Scene]
     examples: Examples
 
@@ -160,25 +166,28 @@ class _Evaluator:
             recording=self.examples.scene,
             seen_disturbers=scenes.SEEN_DISTURBERS,
             by_precision={
-                "float": self._judge(self.float_head, _errors(self.exact.predict, _floats(codes))),
+                "float": self._judge(
+                    self.float_head, _errors(self.exact.graph.predict, _floats(codes))
+                ),
                 "int8": self._judge(self.head, _errors(compiled.infer, codes)),
             },
         )
         chosen = [self._typical(data, content) for content in _PICTURED]
         shown = {name: values[chosen] for name, values in codes.items()}
         tensors = self.graph.run(shown)
-        spread = {name: values[:: len(values) // _LAYER_SAMPLES] for name, values in codes.items()}
+        few, figures = spread(codes, _LAYER_SAMPLES), accuracy_figures(data)
         titles = [content or "empty room" for content in _PICTURED]
         return Evaluation(
-            accuracy_figures(data),
-            layer_figures(plan, self.graph.run(spread), self.exact.graph.run(_floats(spread))),
+            layer_figures(plan, plan.graph.run(few), self.exact.graph.run(_floats(few))),
             {
                 "scores": score_plots(data),
                 "reconstructions": reconstructions(titles, self.head.classes, tensors, self.spec),
             },
+            accuracy_gates(figures),
+            accuracy=figures,
         )
 
-    def _judge(self, head: Head, errors: Array) -> Judged:
+    def _judge(self, head: ReconstructionHead, errors: Array) -> Judged:
         scale = self.spec.score_per_error
         presence = head.accepts(errors, self.examples.contrast)
         return Judged(errors * scale, np.array(head.thresholds) * scale, presence)

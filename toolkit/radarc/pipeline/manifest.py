@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from radarc.codegen.render import Pipeline
-from radarc.dsp.head import LABELS, Head
+from radarc.dsp.head import ClassifierHead, Head, ReconstructionHead
 from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
 from radarc.radar.config import RadarConfig
@@ -16,17 +16,28 @@ from radarc.radar.config import RadarConfig
 def describe_pipeline(pipeline: Pipeline) -> dict[str, Any]:
     spec = pipeline.front_end
     assert pipeline.head is not None
-    extra = {"labels": LABELS, "score_per_error": spec.score_per_error}
-    return {**asdict(spec), **asdict(pipeline.head), **extra}
+    head = {
+        "kind": pipeline.head.kind,
+        **asdict(pipeline.head),
+        "labels": pipeline.head.label_names,
+    }
+    head.pop("label_names", None)
+    return {**asdict(spec), **head, "score_per_error": spec.score_per_error}
 
 
 def read_pipeline(described: Mapping[str, Any]) -> tuple[FrontEnd, Head]:
     try:
         timing = (described[key] for key in ("size", "hop_frames", "window_hops"))
-        limits = (described[key] for key in ("min_contrast", "hold_frames"))
-        return (
-            FrontEnd(RadarConfig(**described["radar"]), *timing),
-            Head(described["classes"], tuple(described["thresholds"]), *limits),
+        spec = FrontEnd(RadarConfig(**described["radar"]), *timing)
+        if described.get("kind") == ClassifierHead.kind:
+            rest = (described[key] for key in ("output", "min_score", "min_contrast"))
+            return spec, ClassifierHead(tuple(described["classes"]), *rest)
+        return spec, ReconstructionHead(
+            described["classes"],
+            tuple(described["thresholds"]),
+            described["min_contrast"],
+            described["hold_frames"],
+            tuple(described["labels"]),
         )
     except (KeyError, TypeError) as error:
         raise InputError(

@@ -66,13 +66,19 @@ def publish(draft: Path, folder: Path) -> Path | None:
 
     A failed export sets a good bundle aside rather than lose it; its new place is returned.
     """
-    own, aside = _own_files(folder), None
+    own, aside, replaced = _own_files(folder), None, draft.with_name(f"{draft.name}.replaced")
     if folder.exists():
         if (folder / "lib").exists() and not (draft / "lib").exists():
             aside = _free_name(folder, "previous", folder.parent)
         else:
             _carry_over(folder, draft, own)
-        folder.rename(aside or draft.with_name(f"{draft.name}.replaced"))
     folder.parent.mkdir(parents=True, exist_ok=True)
-    draft.rename(folder)
+    try:
+        if folder.exists():
+            folder.rename(aside or replaced)
+        draft.rename(folder)
+    finally:
+        # An interruption between the two moves must not take the old bundle with the draft.
+        if replaced.exists() and not folder.exists():
+            replaced.rename(folder)
     return aside

@@ -54,7 +54,7 @@ def _verify(
     folder: Path, manifest: dict[str, Any], spec: FrontEnd, head: Head, recording: Recording
 ) -> None:
     # Imported here so that a plain run starts quickly.
-    from radarc.formats.tflite_reader import read_tflite
+    from radarc.formats.tflite.reader import read_tflite
     from radarc.runtime.machines import running_builds, why_not_run
     from radarc.runtime.verify_pipeline import verify_pipeline
 

@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from radarc.ir.graph import Array
+from radarc.report.errors import decisions_gate
 from radarc.runtime.checks import Check
 
 MAX_AUROC_LOSS = 0.5  # points
-MAX_CHANGED_DECISIONS = 2.0  # per cent
 METRICS = {"auroc": "AUROC", "aupr_in": "AUPR-in", "aupr_out": "AUPR-out", "fpr95": "FPR95"}
 _RESAMPLES = 200
 
@@ -150,17 +150,11 @@ def accuracy_figures(data: HeldOut) -> dict[str, Any]:
 
 def accuracy_gates(figures: dict[str, Any]) -> list[Check]:
     loss = max(own["auroc_loss"]["value"] for own in figures["classes"].values())
-    changed = figures["changed_decisions"]
     return [
         Check(
             "int8 keeps the AUROC",
             loss <= MAX_AUROC_LOSS,
             f"the worst class loses {loss:.2f} points (limit {MAX_AUROC_LOSS})",
         ),
-        Check(
-            "int8 keeps the decisions",
-            changed["value"] <= MAX_CHANGED_DECISIONS,
-            f"{changed['count']} of {figures['windows']} change: {changed['value']:.2f}% "
-            f"(limit {MAX_CHANGED_DECISIONS:g}%)",
-        ),
+        decisions_gate(figures["changed_decisions"]["count"], figures["windows"]),
     ]

@@ -11,6 +11,11 @@ from radarc.codegen.schedule import Plan
 from radarc.ir.graph import Array
 
 
+def snr_db(exact: Array, noise_power: float) -> float:
+    signal = np.mean(np.square(exact, dtype=np.float64))
+    return float(10 * np.log10((signal + 1e-30) / (noise_power + 1e-30)))
+
+
 def layer_figures(
     plan: Plan, codes: Mapping[str, Array] | None = None, floats: Mapping[str, Array] | None = None
 ) -> list[dict[str, Any]]:
@@ -29,10 +34,10 @@ def layer_figures(
             "rms_error": None,
             "snr_db": None,
         }
-        if codes and floats and step.nodes:
-            exact = floats[tensor.name]
-            noise = float(np.mean((tensor.q.decode(codes[tensor.name]) - exact) ** 2))
+        if codes and floats and step.nodes and tensor.name in floats:
+            exact = floats[tensor.name].ravel()
+            noise = float(np.mean((tensor.q.decode(codes[tensor.name]).ravel() - exact) ** 2))
             row["rms_error"] = noise**0.5
-            row["snr_db"] = float(10 * np.log10((np.mean(exact**2.0) + 1e-20) / (noise + 1e-20)))
+            row["snr_db"] = snr_db(exact, noise)
         rows.append(row)
     return rows

@@ -5,15 +5,16 @@ from __future__ import annotations
 import base64
 from collections.abc import Mapping
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_curve
 
 from radarc.dsp.spec import FrontEnd
 from radarc.ir.graph import Array
-from radarc.report.accuracy import HeldOut
+
+if TYPE_CHECKING:
+    from radarc.report.accuracy import HeldOut
 
 _PERSON, _DISTURBER, _EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
 _DPI = 110
@@ -31,6 +32,8 @@ def _encode(figure: Figure) -> str:
 
 def score_plots(data: HeldOut) -> str:
     """For each class: histograms with the thresholds, and ROC curves."""
+    from sklearn.metrics import roc_curve  # slow to import, and only families need it
+
     figure = _figure(3.1 * len(data.classes))
     grid = figure.subplots(len(data.classes), 2, squeeze=False, width_ratios=(2.2, 1))
     for index, (name, (spread, roc)) in enumerate(zip(data.classes, grid, strict=True)):
@@ -91,16 +94,36 @@ def reconstructions(
     return _encode(figure)
 
 
+def output_plots(exact: Mapping[str, Array], found: Mapping[str, Array]) -> str:
+    """For the first few outputs: integer against float, and the spread of the error."""
+    names = list(exact)[:4]
+    figure = _figure(2.6 * len(names))
+    grid = figure.subplots(len(names), 2, squeeze=False)
+    for name, (scatter, spread) in zip(names, grid, strict=True):
+        wanted, got = exact[name].ravel(), found[name].ravel()
+        shown = np.random.default_rng(0).integers(wanted.size, size=min(wanted.size, 4000))
+        scatter.axline((0, 0), slope=1, color=_EMPTY, lw=0.8)
+        scatter.plot(wanted[shown], got[shown], ".", color=_PERSON, ms=2.5)
+        scatter.set(xlabel="float", ylabel="integer")
+        scatter.set_title(ascii(name[-60:])[1:-1], fontsize=10, parse_math=False)
+        spread.hist(got - wanted, 60, color=_PERSON, log=True)
+        spread.set(xlabel="integer less float", ylabel="values")
+        spread.locator_params(axis="x", nbins=6)
+    return _encode(figure)
+
+
 def layer_plots(layers: list[dict[str, Any]]) -> str:
     shown = [layer for layer in layers if layer["macs"]][:80] or layers[:80]
     measures = {"macs": "MACs", "constant_bytes": "constant bytes"}
-    if shown[0]["snr_db"] is not None:
+    if any(layer["snr_db"] is not None for layer in shown):
         measures["snr_db"] = "signal to error against float (dB)"
     figure = _figure(0.2 * len(shown) + 0.9)
     axes = figure.subplots(1, len(measures), sharey=True)
     for axis, (key, title) in zip(axes, measures.items(), strict=True):
         axis.barh(
-            [layer["symbol"] for layer in shown], [layer[key] for layer in shown], color=_PERSON
+            [layer["symbol"] for layer in shown],
+            [layer[key] or 0 for layer in shown],
+            color=_PERSON,
         )
         axis.set_title(title, fontsize=10)
         axis.tick_params(labelsize=8)

@@ -55,6 +55,18 @@ def _accuracy_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [*rows, ("Presence", ", ".join(shares))]
 
 
+def _error_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows = [("Error", f"against float, on {figures['samples']} {figures['data']} samples")]
+    for name, own in figures["outputs"].items():
+        text = f"{name}: RMS {own['rms']:.3g}, largest {own['largest']:.3g}, SNR {own['snr_db']:.1f} dB"
+        if own["same_top_class"] is not None:
+            text += f", same top class in {own['same_top_class']:.1f}%"
+        rows.append(
+            ("", text + ("  <- LARGE; see the layers in the report" if own["is_large"] else ""))
+        )
+    return rows
+
+
 def verdict(report: Mapping[str, Any]) -> str:
     if not report["passed"]:
         return "FAILED"
@@ -68,6 +80,8 @@ def summary(report: Mapping[str, Any]) -> str:
         rows.append(("Sensor", f"{pipeline['sensor']}; {timing}"))
     if report["accuracy"]:
         rows += _accuracy_rows(report["accuracy"])
+    if report["errors"]:
+        rows += _error_rows(report["errors"])
     width = max(len(check["name"]) for check in report["checks"])
     lines = [
         f"{report['name']} for {report['target']}: {verdict(report)}",

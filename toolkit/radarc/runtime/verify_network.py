@@ -16,8 +16,9 @@ from radarc.firmware_templates.harness import Model
 from radarc.ir.graph import Array, Graph
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import Check, attempt, first_difference
-from radarc.runtime.interpreters import installed_oracles, interpret_apart
+from radarc.runtime.interpreters import installed_oracles
 from radarc.runtime.machines import describe, target_machine
+from radarc.runtime.verify_oracles import verify_oracle
 
 _CHECKED_MACS = 5e8
 _POISON = 0xA5A5_A5A5_A5A5_A5A5
@@ -25,13 +26,13 @@ _POISON = 0xA5A5_A5A5_A5A5_A5A5
 
 def verification_inputs(graph: Graph, typical: Mapping[str, Array] | None) -> dict[str, Array]:
     """Seeded noise and extremes, which reach every weight, and typical samples where known."""
-    count = int(
-        np.clip(_CHECKED_MACS // max(graph.macs, *(n.output.size for n in graph.nodes)), 4, 48)
-    )
+    work = max(graph.macs, 20 * sum(node.output.size for node in graph.nodes))
+    count = int(np.clip(_CHECKED_MACS // work, 4, 48))
     rng, inputs = np.random.default_rng(0), {}
     for tensor in graph.inputs:
-        codes = rng.integers(-128, 128, (count, *tensor.shape[1:]), np.int8)
-        codes[1] = np.where(codes[1] < 0, -128, 127)
+        q, (low, high) = tensor.q, tensor.q.codes
+        codes = rng.integers(low, high + 1, (count, *tensor.shape[1:]), q.dtype)
+        codes[1] = np.where(codes[1] < 0, low, high)
         if typical:
             known = typical[tensor.name]
             codes[count // 2 :] = known[
@@ -39,8 +40,7 @@ def verification_inputs(graph: Graph, typical: Mapping[str, Array] | None) -> di
             ]
         else:
             # Quieter samples, because full-scale noise may saturate a whole layer.
-            calm = tensor.q.zero_point + codes[count // 2 :].astype(int) // 4
-            codes[count // 2 :] = np.clip(calm, -128, 127)
+            codes[count // 2 :] = q.saturate(codes[count // 2 :].astype(int) // 4)
         inputs[tensor.name] = codes
     return inputs
 
@@ -51,25 +51,18 @@ def verify_network(
     expected = graph.run(inputs)
     count = len(next(iter(inputs.values())))
     any_model = next(iter(builds.values()))
-    tflite = any_model.folder / f"{any_model.manifest['name']}.tflite"
-
-    def oracle_fault(oracle: str) -> str | None:
-        found = interpret_apart(oracle, tflite, inputs)
-        missing = [tensor.name for tensor in graph.outputs if tensor.name not in found]
-        return f"it has no output {missing[0]!r}" if missing else first_difference(expected, found)
+    tflite = (any_model.folder / f"{any_model.manifest['name']}.tflite").read_bytes()
 
     def code_fault(tools: Toolchain, model: Model) -> str | None:
         model.scratch[:] = _POISON
         if wrong_output := first_difference(expected, model.infer(inputs)):
-            return _first_wrong_layer(plan, tools, model, expected) or wrong_output
+            return _first_wrong_layer(plan, tools, model, inputs) or wrong_output
         return _wrong_constant(plan, model)
 
     success = f"every bit, {count} inputs"
     with ThreadPoolExecutor() as pool:
         oracles = [
-            pool.submit(
-                attempt, f"integer graph = {oracle}", success, partial(oracle_fault, oracle)
-            )
+            pool.submit(verify_oracle, oracle, graph, tflite, expected)
             for oracle in installed_oracles()
         ]
         compiled = [
@@ -94,7 +87,7 @@ def _wrong_constant(plan: Plan, model: Model) -> str | None:
 
 
 def _first_wrong_layer(
-    plan: Plan, tools: Toolchain, model: Model, expected: Mapping[str, Array]
+    plan: Plan, tools: Toolchain, model: Model, given: Mapping[str, Array]
 ) -> str | None:
     """Builds the same sources again so that they keep every layer's output, and compares those."""
     with tempfile.TemporaryDirectory() as folder:
@@ -103,16 +96,19 @@ def _first_wrong_layer(
             model.folder, replace(tools, flags=(*tools.flags, "-DTRACE_LAYERS")), library
         )
         machine = target_machine(library, model.manifest["name"], tools)
-    steps = [step for step in plan.steps if step.output.tensor.name in expected]
+    steps, expected = plan.steps, plan.graph.run(given)
     wrong = dict.fromkeys(steps, 0)
     for sample in range(len(expected[plan.inputs[0].tensor.name])):
         scratch = np.zeros(plan.traced_bytes, np.int8)
-        kept = {s: scratch[s.output.trace :][: s.output.tensor.size] for s in steps}
+        kept = {
+            s: scratch[s.output.trace :][: s.output.tensor.nbytes].view(s.output.tensor.q.dtype)
+            for s in steps
+        }
         # Rows that nothing reads are never made, so they start out right.
         for step, values in kept.items():
             values[:] = expected[step.output.tensor.name][sample].ravel()
         inputs = [np.ascontiguousarray(expected[port.tensor.name][sample]) for port in plan.inputs]
-        outputs = [np.zeros(port.tensor.size, np.int8) for port in plan.outputs]
+        outputs = [np.zeros(port.tensor.nbytes, np.int8) for port in plan.outputs]
         machine.call(model.symbol("infer"), scratch, inputs, outputs)
         for step, values in kept.items():
             wrong[step] += int(np.sum(values != expected[step.output.tensor.name][sample].ravel()))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radarc.dsp.frontend import Window, windows
-from radarc.dsp.head import Head, window_errors
+from radarc.dsp.head import UNKNOWN, ClassifierHead, Head, measure_windows
 from radarc.dsp.spec import FrontEnd
 from radarc.firmware_templates.harness import Decision, Model
 from radarc.ir.graph import Graph
@@ -37,7 +37,7 @@ def reference_decisions(spec: FrontEnd, graph: Graph, head: Head, frames: Frames
     found = list(windows(spec, frames))
     if not found:
         return []
-    errors = window_errors(head, graph.predict, found)
+    errors = measure_windows(head, graph.predict, found)
     return list(map(Expected, found, errors.tolist(), head.labels(found, errors)))
 
 
@@ -79,33 +79,52 @@ def pipeline_fault(
             "front end's contrast": (want.window.contrast, decision.contrast),
             "front end's fault flag": (want.window.fault, window.fault),
             "frame number": (want.window.frame, decision.frame),
-            "error sum": (want.errors, list(decision.errors.values())),
+            "score" if isinstance(head, ClassifierHead) else "error sum": (
+                want.errors,
+                list(decision.errors.values()),
+            ),
             "label": (want.label, decision.label),
         }
         for what, (wanted, got) in pairs.items():
             if not np.array_equal(wanted, got):
                 return f"the {what} differs first, at frame {want.window.frame}"
     params = model.stream().params[0]
-    for name in ("thresholds", "min_contrast", "hold_frames"):
-        if not np.array_equal(params[name], getattr(head, name)):
-            return f"the library's {name}: {params[name].tolist()}, not {getattr(head, name)}"
+    for name, value in head.params.items():
+        if not np.array_equal(params[name], value):
+            return f"the library's {name}: {params[name].tolist()}, not {value}"
     return None
 
 
-def _threshold_fault(model: Model, spec: FrontEnd, frames: Frames, first: Expected) -> str | None:
+def _edge_cases(head: Head, values: list[int]) -> Iterator[tuple[dict[str, object], str]]:
+    """Parameters that just accept and just reject a window, with the label that each gives."""
+    if isinstance(head, ClassifierHead):
+        yield {"min_score": max(values)}, head.classes[values.index(max(values))]
+        yield {"min_score": max(values) + 1}, UNKNOWN
+        return
+    for early_exit, accepting in product((0, 1), (None, *range(len(values)))):
+        limits = [error - (index != accepting) for index, error in enumerate(values)]
+        if min(limits) >= 0:
+            yield (
+                {"thresholds": limits, "early_exit": early_exit},
+                head.label_names[accepting is not None],
+            )
+
+
+def _threshold_fault(
+    model: Model, spec: FrontEnd, head: Head, frames: Frames, first: Expected
+) -> str | None:
     """A recording seldom lands on a threshold, so each one is moved onto a known error."""
     stream = model.stream()
     stream.push(in_sensor_order(frames[: spec.window_frames]))
     ready = stream.state.copy()
     stream.params["min_contrast"] = 0
-    for early_exit, accepting in product((0, 1), (None, *range(len(first.errors)))):
-        stream.params["early_exit"] = early_exit
+    for params, label in _edge_cases(head, first.errors):
         stream.state[:] = ready
-        limits = [error - (index != accepting) for index, error in enumerate(first.errors)]
-        stream.params["thresholds"] = limits
+        for name, value in params.items():
+            stream.params[name] = value
         decision = stream.decide()
-        if not decision or decision.label != ("no_presence" if accepting is None else "presence"):
-            return f"the head misjudges errors {first.errors} against thresholds {limits}"
+        if not decision or decision.label != label:
+            return f"the head misjudges {head.measures} {first.errors} with {params}"
     return None
 
 
@@ -123,7 +142,7 @@ def verify_pipeline(
         found = pipeline_fault(model, spec, head, frames, expected)
         if found or not expected or expected[0].window.fault:
             return found
-        return _threshold_fault(model, spec, frames, expected[0])
+        return _threshold_fault(model, spec, head, frames, expected[0])
 
     success = f"every bit, {len(expected)} decisions on {what}"
     return [

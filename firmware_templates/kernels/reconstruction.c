@@ -1,23 +1,5 @@
 /* Reconstruction errors to a decision. */
-#include <stdatomic.h>
-
-#include "pipeline.h"
-
-/* Copies the newest window, and again if push has replaced it meanwhile. */
-static bool take_window(state *s, window *copy, uint32_t *skipped) {
-    const volatile unsigned char *from = (const volatile unsigned char *)&s->window;
-    uint32_t sequence;
-    do {
-        sequence = s->sequence;
-        if (sequence == s->decided || sequence % 2) return false;
-        atomic_thread_fence(memory_order_acquire);
-        for (size_t i = 0; i < sizeof *copy; i++) ((unsigned char *)copy)[i] = from[i];
-        atomic_thread_fence(memory_order_acquire);
-    } while (s->sequence != sequence);
-    *skipped = (sequence - s->decided) / 2 - 1;
-    s->decided = sequence;
-    return true;
-}
+#include "window.h"
 
 status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict *out) {
     const window *latest = &memory->window;
@@ -40,6 +22,6 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
     if (out->accepted) s->last_seen = latest->frame;
     const bool held = s->present && latest->frame - s->last_seen <= settings->hold_frames;
     s->present = out->accepted || (held && !latest->fault);
-    out->label = latest->fault ? SENSOR_FAULT : s->present ? PRESENCE : NO_PRESENCE;
+    out->label = latest->fault ? SENSOR_FAULT : s->present ? ACCEPTED : REJECTED;
     return STATUS_OK;
 }

@@ -1,0 +1,76 @@
+/* Depthwise convolution, BLOCK channels at a time. */
+#ifndef RADARC_DEPTHWISE_H
+#define RADARC_DEPTHWISE_H
+
+#include "values.h"
+
+/* Distances are in values. Weights are ordered [block][row][column][BLOCK]. Scales hold, for each
+ * block, BLOCK biases, multipliers and exponents, and then either gains or, for int16, the upper
+ * halves of the biases. */
+typedef struct {
+    const tensor *input, *output;
+    const int8_t *weights;
+    const int32_t *scales;
+    int32_t top, left;
+    int32_t rows, columns;
+    int32_t row_step, input_step; /* from one output to the next */
+    int32_t row_gap, column_gap;  /* from one tap to the next */
+    int32_t pixels, channels;
+    int32_t zero;
+    bool has_gains; /* some multiplier is 1 or more */
+} depthwise;
+
+#define BLOCK_PARTS (BLOCK / LANE_COUNT)
+
+FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,
+                                  const int8_t *weights, const int32_t *scales, int8_t *output) {
+    lanes sums[BLOCK_PARTS];
+    UNROLL for (int i = 0; i < BLOCK_PARTS; i++) sums[i] = lanes_load(scales + i * LANE_COUNT);
+    for (int r = 0; r < layer->rows; r++) {
+        for (int c = 0; c < layer->columns; c++, weights += BLOCK) {
+            multiply_add(sums, rows[r] + start + c * layer->column_gap, weights);
+        }
+    }
+    UNROLL for (int i = 0; i < BLOCK_PARTS; i++, scales += LANE_COUNT) {
+        const lanes sum = layer->has_gains ? lanes_mul(sums[i], lanes_load(scales + 3 * BLOCK)) : sums[i];
+        const lanes steps = lanes_rescale(sum, lanes_load(scales + BLOCK), lanes_load(scales + 2 * BLOCK));
+        lanes_store_codes(output + i * LANE_COUNT, lanes_add(steps, lanes_of(layer->zero)));
+    }
+}
+
+FORCE_INLINE void wide_depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,
+                                       const int8_t *weights, const int32_t *scales, wide_value *output) {
+    int32_t sums[BLOCK];
+    for (int i = 0; i < BLOCK; i++) sums[i] = 0;
+    for (int r = 0; r < layer->rows; r++) {
+        for (int c = 0; c < layer->columns; c++, weights += BLOCK) {
+            const wide_value *x = (const wide_value *)rows[r] + start + c * layer->column_gap;
+            for (int i = 0; i < BLOCK; i++) sums[i] += x[i] * weights[i];
+        }
+    }
+    for (int i = 0; i < BLOCK; i++) output[i] = wide_output(sums[i], scales + i, BLOCK, true);
+}
+
+FORCE_INLINE void depthwise_row(int8_t *arena, const depthwise *layer, int y) {
+    const int8_t *rows[MAX_POINTERS];
+    for (int r = 0; r < layer->rows; r++) {
+        rows[r] = row_at(arena, layer->input, y * layer->row_step + layer->top + r * layer->row_gap);
+    }
+    int8_t *output = row_at(arena, layer->output, y);
+    const int scale_rows = layer->input->wide || layer->has_gains ? 4 : 3;
+    /* The last block goes first: it may spill into the next pixel, which the others then mend. */
+    for (int first = (layer->channels - 1) / BLOCK * BLOCK; first >= 0; first -= BLOCK) {
+        const int8_t *weights = layer->weights + first * layer->rows * layer->columns;
+        const int32_t *scales = layer->scales + first * scale_rows;
+        for (int x = 0; x < layer->pixels; x++) {
+            const ptrdiff_t start = layer->left + x * layer->input_step + first, to = x * layer->channels + first;
+            if (layer->input->wide) {
+                wide_depthwise_block(layer, rows, start, weights, scales, (wide_value *)output + to);
+            } else {
+                depthwise_block(layer, rows, start, weights, scales, output + to);
+            }
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,89 @@
+"""Loading an ONNX file, and the copies of it that checks need."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.inliner
+import onnx.version_converter
+from google.protobuf.message import DecodeError
+
+from radarc.errors import InputError
+from radarc.formats.limits import MAX_MODEL_BYTES
+from radarc.ops import Round
+
+MIN_OPSET = 11
+Declared = tuple[int | None, ...]  # None for an axis whose length is left open
+
+
+def load_onnx(path: Path) -> onnx.ModelProto:
+    """With its external data inside it, its functions inlined, and an opset that radarc reads."""
+    try:
+        model = onnx.load_model(path, "protobuf", load_external_data=False)
+        versions = [o.version for o in model.opset_import if o.domain in ("", "ai.onnx")]
+        if not versions or not model.graph.output:
+            raise DecodeError("it has no graph")
+        stored = sum(4 * np.prod(t.dims, dtype=float) for t in model.graph.initializer)
+        if stored > MAX_MODEL_BYTES:
+            raise InputError(f"{path} has weights over the limit of {MAX_MODEL_BYTES >> 20} MiB.")
+    except DecodeError as error:
+        raise InputError(f"{path} is a damaged ONNX file ({error}). Export it again.") from None
+    try:
+        # This refuses any location outside the model's folder.
+        onnx.load_external_data_for_model(model, str(path.parent))
+    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise InputError(
+            f"The weights of {path} cannot be read: {error} Keep its data file beside it."
+        ) from None
+    try:
+        model = onnx.inliner.inline_local_functions(model) if model.functions else model
+        if max(versions) < MIN_OPSET:
+            model = onnx.version_converter.convert_version(model, MIN_OPSET)
+    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+        raise InputError(
+            f"{path} cannot be brought to opset {MIN_OPSET} ({str(error)[:200]}). Export it again."
+        ) from None
+    return model
+
+
+def declared_inputs(model: onnx.ModelProto) -> dict[str, Declared]:
+    stored = {tensor.name for tensor in model.graph.initializer}
+    inputs = {v.name: v.type.tensor_type for v in model.graph.input if v.name not in stored}
+    if not inputs:
+        raise InputError("The model has no inputs. Export it again with an example input.")
+    for name, kind in inputs.items():
+        if kind.elem_type != onnx.TensorProto.FLOAT or not kind.HasField("shape"):
+            raise InputError(
+                f"The input {name!r} is not a float32 tensor of known rank. Export the model with "
+                "float32 inputs, and with its weights and shapes as constants."
+            )
+    return {
+        name: tuple(axis.dim_value if axis.dim_value > 0 else None for axis in kind.shape.dim)
+        for name, kind in inputs.items()
+    }
+
+
+def without_rounding(
+    model: onnx.ModelProto, roundings: Mapping[str, Round | None]
+) -> onnx.ModelProto:
+    """A QDQ model that only saturates its activations, as its float graph does.
+
+    With rounding, the last bit of a sum would now and then move a value by a whole step.
+    """
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    del copy.graph.value_info[:]
+    for node in copy.graph.node:
+        if node.output[0] not in roundings:
+            continue
+        del node.input[1:], node.attribute[:]
+        node.op_type, node.domain = "Identity", ""
+        if op := roundings[node.output[0]]:
+            node.op_type = "Clip"
+            for bound in op.run_float(np.array([-np.inf, np.inf], np.float32)):
+                node.input.append(f"{node.output[0]}#bound{len(node.input)}")
+                copy.graph.initializer.append(onnx.numpy_helper.from_array(bound, node.input[-1]))
+    return copy

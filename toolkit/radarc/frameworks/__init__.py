@@ -1,0 +1,1 @@
+"""Models from PyTorch and Keras, as files that `formats` reads."""

@@ -1,0 +1,212 @@
+"""A PyTorch module as ONNX."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import io
+import logging
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnxscript import opset18
+from torch import nn
+
+from radarc.errors import InputError
+from radarc.formats import refusal
+from radarc.ir.graph import Array
+
+
+def _flattened(result: Any, name: str = "output") -> dict[str, torch.Tensor]:
+    """A module's results by name: a dict's keys, a named tuple's fields, or their places."""
+    if isinstance(result, torch.Tensor):
+        return {name: result}
+    result = result._asdict() if hasattr(result, "_asdict") else result
+    if isinstance(result, Mapping):
+        parts = [
+            (str(key) if name == "output" else f"{name}_{key}", v) for key, v in result.items()
+        ]
+    elif isinstance(result, tuple | list):
+        parts = [(f"{name}_{index}", value) for index, value in enumerate(result)]
+    else:
+        raise InputError(f"The module returns {type(result).__name__}. Have it return tensors.")
+    return {key: tensor for part, value in parts for key, tensor in _flattened(value, part).items()}
+
+
+class _Positional(nn.Module):
+    """Tensors in and out in a row, whatever the module's own signature."""
+
+    def __init__(self, model: nn.Module, keywords: Sequence[str]) -> None:
+        super().__init__()
+        self.model, self.keywords = model, keywords
+
+    def named(self, *inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+        if self.keywords:
+            return _flattened(self.model(**dict(zip(self.keywords, inputs, strict=True))))
+        return _flattened(self.model(*inputs))
+
+    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(self.named(*inputs).values())
+
+
+def _adaptive_max_pool(images: Any, output_size: Sequence[int]) -> Any:
+    """The exporter has no form for windows of unequal length. Repeating a pixel evens them out."""
+    onnx_ops: Any = opset18
+    for axis, extent, count in zip((-2, -1), images.shape[-2:], output_size, strict=True):
+        places = np.arange(count)[:, None]
+        first, last = places * extent // count, -(-(places + 1) * extent // count) - 1
+        taps = np.minimum(first + np.arange((last - first).max() + 1), last)
+        windows = onnx_ops.Gather(
+            images, onnx_ops.Constant(value=onnx.numpy_helper.from_array(taps)), axis=axis
+        )
+        images = onnx_ops.ReduceMax(windows, [axis], keepdims=0)
+    return images, onnx_ops.Identity(images)  # The second stands for the indices.
+
+
+class TorchModel:
+    """A module at inference. Its own training flags are put back after each use."""
+
+    def __init__(
+        self,
+        module: nn.Module,
+        example: Any,
+        input_names: Sequence[str] = (),
+        output_names: Sequence[str] = (),
+    ) -> None:
+        """`example` is a tensor or an array, a tuple of them, or a dict by argument name."""
+        _refuse_by_name(module)
+        keywords = list(example) if isinstance(example, Mapping) else []
+        parameters = inspect.signature(module.forward).parameters.values()
+        declared = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        keywords.sort(key=lambda name: declared.index(name) if name in declared else len(declared))
+        if keywords:
+            values = [example[name] for name in keywords]
+        else:
+            values = list(example) if isinstance(example, tuple | list) else [example]
+        numbered = (f"input_{index}" for index in range(len(declared), len(values)))
+        self.input_names = list(input_names or keywords or [*declared, *numbered][: len(values)])
+        self._module = _Positional(module, keywords)
+        self._device = next(module.parameters(), torch.empty(0)).device
+        try:
+            self._example = self._tensors(values)
+            with self._inference():
+                found = list(self._module.named(*self._example))
+        except (RuntimeError, TypeError, ValueError, IndexError) as error:
+            raise InputError(
+                f"The module does not run on its example inputs ({error}). Give float32 tensors "
+                "with a batch axis, as `forward` takes them."
+            ) from None
+        names = output_names or found
+        self.output_names = [f"{name}_out" if name in self.input_names else name for name in names]
+
+    def to_onnx(self) -> onnx.ModelProto:
+        """The batch is dynamic, provided that the example has two samples or more."""
+        batch = [{0: torch.export.Dim.AUTO} if t.ndim else None for t in self._example]
+        try:
+            with self._inference(), _quietly():
+                program = torch.onnx.export(
+                    self._module,
+                    self._example,
+                    input_names=[f"input#{i}" for i in range(len(self.input_names))],
+                    output_names=[f"output#{i}" for i in range(len(self.output_names))],
+                    dynamic_shapes=(tuple(batch),),
+                    custom_translation_table={
+                        torch.ops.aten.adaptive_max_pool2d.default: _adaptive_max_pool
+                    },
+                    verbose=False,
+                )
+        except torch.onnx.OnnxExporterError as error:
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            reason = re.sub(r"\x1b\[\d+m", "", str(cause)).strip().splitlines()[0][:300]
+            raise InputError(
+                f"PyTorch cannot export this module to ONNX: {reason} Replace that part; a branch "
+                "or a loop must not depend on a tensor's values."
+            ) from None
+        assert program is not None
+        model = program.model_proto
+        # The exporter notes each node's stack trace, with this machine's paths in it.
+        for node in model.graph.node:
+            node.ClearField("metadata_props")
+        _name_as_in_module(model.graph, [*self.input_names, *self.output_names])
+        return model
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        with self._inference():
+            return [output.cpu().numpy() for output in self._module(*self._tensors(inputs))]
+
+    def _tensors(self, values: Sequence[Any]) -> tuple[torch.Tensor, ...]:
+        tensors = (
+            v.detach() if torch.is_tensor(v) else torch.tensor(np.asarray(v)) for v in values
+        )
+        return tuple((t.float() if t.is_floating_point() else t).to(self._device) for t in tensors)
+
+    @contextlib.contextmanager
+    def _inference(self) -> Iterator[None]:
+        flags = {module: module.training for module in self._module.modules()}
+        try:
+            for module in flags:
+                module.training = False
+            with torch.no_grad():
+                yield
+        finally:
+            for module, training in flags.items():
+                module.training = training
+
+
+def _refuse_by_name(module: nn.Module) -> None:
+    """The exporter would unroll these into many nodes that say nothing of their origin."""
+    if isinstance(module, torch.jit.ScriptModule):
+        raise InputError(
+            "TorchScript cannot be exported. Give the nn.Module that it was made from."
+        )
+    problems = [
+        f"{type(part).__name__} {name!r}: {reason}"
+        for name, part in module.named_modules()
+        for kind, reason in (
+            (nn.RNNBase | nn.RNNCellBase, refusal.RECURRENT),
+            (nn.MultiheadAttention, refusal.ATTENTION),
+        )
+        if isinstance(part, kind)
+    ]
+    if problems:
+        raise refusal.UnsupportedModelError(problems)
+
+
+def _name_as_in_module(graph: onnx.GraphProto, ports: Sequence[str]) -> None:
+    """The exporter's own names, such as `softmax`, give way to those of ports and weights."""
+    names = {
+        value.name: port for value, port in zip((*graph.input, *graph.output), ports, strict=True)
+    }
+    names |= {i.name: i.name.removeprefix("model.") for i in graph.initializer if "." in i.name[6:]}
+    names = {**{wanted: f"{wanted}#inner" for wanted in names.values()}, **names}
+
+    def rename(part: onnx.GraphProto) -> None:
+        values: list[Any] = [*part.input, *part.output, *part.initializer, *part.value_info]
+        for value in values:
+            value.name = names.get(value.name, value.name)
+        for node in part.node:
+            for side in (node.input, node.output):
+                side[:] = [names.get(name, name) for name in side]
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    rename(attribute.g)
+
+    rename(graph)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(level)

@@ -1,0 +1,93 @@
+"""What kind of thing a MODEL argument is. Files are told by their contents."""
+
+from __future__ import annotations
+
+import zipfile
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from radarc.errors import InputError
+from radarc.formats.limits import MAX_MODEL_BYTES
+from radarc.formats.tflite.schema import IDENTIFIER
+
+_CHOICES = (
+    "Give `hood`, a checkpoint from `radarc train`, or a .onnx, .tflite, .pt2 or .keras file."
+)
+_PICKLED = (
+    "is a pickle or TorchScript file, and loading one can run code. In Python, pass the module to "
+    "radarc.export, or save it with torch.export.save."
+)
+
+
+class Kind(Enum):
+    FAMILY = "family"
+    CHECKPOINT = "checkpoint"
+    TFLITE = "TFLite"
+    ONNX = "ONNX"
+    PT2 = "PyTorch export"
+    KERAS = "Keras"
+    MODULE = "PyTorch module"
+
+    @property
+    def is_plain_network(self) -> bool:
+        return self not in (Kind.FAMILY, Kind.CHECKPOINT)
+
+
+def kind_of(model: Any) -> Kind:
+    if isinstance(model, str) and model.lower() == "hood":
+        return Kind.FAMILY
+    if isinstance(model, str | Path):
+        return _kind_of_file(Path(model))
+    # Going by names spares importing a framework that the model does not come from.
+    bases = {(base.__module__.split(".")[0], base.__name__) for base in type(model).__mro__}
+    if ("keras", "Model") in bases:
+        return Kind.KERAS
+    if ("torch", "Module") in bases:
+        return Kind.MODULE
+    raise InputError(
+        f"A {type(model).__name__} is no model. Give a path, an nn.Module or a keras.Model."
+    )
+
+
+def title_of(model: Any) -> str:
+    return Path(model).name if isinstance(model, str | Path) else type(model).__name__
+
+
+def _kind_of_file(path: Path) -> Kind:
+    if not path.is_file():
+        raise InputError(f"{path} is neither a model file nor a family. {_CHOICES}")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a model.")
+    with path.open("rb") as file:
+        start = file.read(32)
+    if start[4:8] == IDENTIFIER:
+        return Kind.TFLITE
+    if start[4:9] == b"\0\0\0\0{":
+        return Kind.CHECKPOINT
+    if start.startswith(b"PK\x03\x04"):
+        return _kind_of_archive(path)
+    if start.startswith(b"\x08"):
+        return Kind.ONNX
+    if start.startswith(b"\x89HDF"):
+        raise InputError(f"{path} is HDF5. Load it in Keras, and save it as .keras.")
+    if start.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path} is a Git LFS pointer. Fetch the model with `git lfs pull`.")
+    if start.startswith(b"\x80"):
+        raise InputError(f"{path} {_PICKLED}")
+    raise InputError(f"{path} is damaged, or no kind of model that radarc knows. {_CHOICES}")
+
+
+def _kind_of_archive(path: Path) -> Kind:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = {name.rsplit("/", 1)[-1] for name in archive.namelist()}
+    except zipfile.BadZipFile:
+        raise InputError(f"{path} is cut short or damaged. Copy or save it again.") from None
+    if "data.pkl" in names:
+        raise InputError(f"{path} {_PICKLED}")
+    if names & {"archive_format", "serialized_exported_program.json"}:
+        return Kind.PT2
+    if {"config.json", "metadata.json"} <= names:
+        return Kind.KERAS
+    raise InputError(f"{path} is an archive that holds no model. {_CHOICES}")

@@ -1,0 +1,42 @@
+"""A user's network in integers, against the same in float."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from radarc.ir.graph import Array
+from radarc.report.layers import snr_db
+from radarc.runtime.checks import Check
+
+MAX_CHANGED_DECISIONS = 2.0  # per cent
+_LOW_SNR_DB = 20  # an error of a tenth of the signal
+
+
+def error_figures(
+    exact: Mapping[str, Array], found: Mapping[str, Array], data: str
+) -> dict[str, Any]:
+    """`data` says where the samples are from."""
+    outputs = {}
+    for name, wanted in exact.items():
+        error = found[name].astype(np.float64) - wanted
+        power, same = float(np.mean(error**2)), None
+        if wanted.ndim == 2 and wanted.shape[1] > 1:
+            same = 100 * float(np.mean(wanted.argmax(axis=1) == found[name].argmax(axis=1)))
+        outputs[name] = {
+            "range": [float(wanted.min()), float(wanted.max())],
+            "rms": power**0.5,
+            "largest": float(np.abs(error).max()),
+            "snr_db": snr_db(wanted, power),
+            "is_large": power > 0 and snr_db(wanted, power) < _LOW_SNR_DB,
+            "same_top_class": same,
+        }
+    return {"data": data, "samples": len(next(iter(exact.values()))), "outputs": outputs}
+
+
+def decisions_gate(changed: int, total: int) -> Check:
+    share = 100 * changed / total
+    detail = f"{changed} of {total} change: {share:.2f}% (limit {MAX_CHANGED_DECISIONS:g}%)"
+    return Check("int8 keeps the decisions", share <= MAX_CHANGED_DECISIONS, detail)
