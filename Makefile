@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint compat
 
 demo: .venv/installed
 	$(BIN)/radarc export hood --target cortex-a53
@@ -14,6 +14,16 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# TensorFlow is large, and tflite-runtime needs NumPy 1, so each has an environment of its own.
+compat: demo
+	$(PYTHON) -m venv .venv/tensorflow
+	.venv/tensorflow/bin/python -m pip install -c constraints.txt -e '.[dev,tensorflow]'
+	$(PYTHON) -m venv .venv/tflite-runtime
+	.venv/tflite-runtime/bin/python -m pip install tflite-runtime==2.14.0 'numpy<2'
+	.venv/tensorflow/bin/python tests/compat/check_bundle.py tensorflow build/hood-cortex-a53
+	.venv/tflite-runtime/bin/python tests/compat/check_bundle.py tflite_runtime build/hood-cortex-a53
+	.venv/tensorflow/bin/pytest tests/compat
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,5 @@
 /* Reconstruction errors to a decision. */
-#include "window.h"
+#include "head_window.h"
 
 status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict *out) {
     const window *latest = &memory->window;

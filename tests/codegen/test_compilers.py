@@ -11,6 +11,7 @@ from radarc.models.hood.design import PAPER_RADAR
 from radarc.runtime.features import in_sensor_order
 from radarc.target import TARGETS
 from tests.codegen.graphs import random_graph
+from tests.formats.random_models import joined_graphs, side_by_side
 from tests.support import few_inputs, frames_of, tool, unbuilt_bundle
 
 STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
@@ -37,12 +38,16 @@ def run_example(bundle, program, compiler, flags, data, runner=()):
     ],
 )
 def test_random_layers(tmp_path, target, compiler, flags, runner):
-    graph = random_graph(11)
+    """The sanitizers also show that the scratch is as large as the code needs."""
+    parts = (random_graph(11, chains=4), side_by_side(range(14)), side_by_side(range(40, 46), 16))
+    graph = joined_graphs(parts)
     unbuilt_bundle(tmp_path, graph, TARGETS[target])
     inputs = few_inputs(graph)
 
     def joined(tensors):
-        return np.concatenate([v.reshape(len(v), -1) for v in tensors.values()], axis=1).tobytes()
+        return b"".join(
+            v.tobytes() for sample in zip(*tensors.values(), strict=True) for v in sample
+        )
 
     output = run_example(tmp_path, tmp_path / "a.out", compiler, flags, joined(inputs), runner)
     assert output == joined(graph.predict(inputs))

@@ -6,8 +6,6 @@ from functools import cache
 import numpy as np
 
 from radarc.errors import InputError
-from radarc.formats.tflite.reader import read_tflite
-from radarc.formats.tflite.writer import write_tflite
 from radarc.ir.graph import Graph
 from radarc.pipeline.float_model import from_onnx
 from radarc.quantize import quantize
@@ -47,10 +45,9 @@ def assert_close_to_float(seed, graph, exact, samples):
 
 def side_by_side(seeds, bits=8):
     """One model of all these graphs, so that one build covers them."""
-    graphs = [graph for seed in seeds if (graph := integer_model(seed, bits))]
+    return joined_graphs([graph for seed in seeds if (graph := integer_model(seed, bits))])
+
+
+def joined_graphs(graphs):
     parts = (sum((getattr(g, part) for g in graphs), ()) for part in ("inputs", "nodes", "outputs"))
     return Graph(*parts)
-
-
-def read_back(graph):
-    return read_tflite(write_tflite(graph, "test"))

@@ -47,7 +47,7 @@ def test_every_link(tmp_path, bits, index):
 
 def test_the_quick_set_has_every_integer_op():
     found = {type(n.op).__name__ for bits, i in QUICK for n in side_by_side(seeds(i), bits).nodes}
-    wanted = """Add AveragePool Bilinear Clip Concat Constant Conv HardSwish LeakyRelu MaxPool Maximum
-    Mean Minimum Multiply PRelu ReduceMax Reshape Select Sigmoid Softmax Subtract Sum Table Tanh
-    Transpose TransposedConv"""
+    wanted = """Add AveragePool Bilinear Clip Concat Constant Conv HardSwish LeakyRelu MaxPool
+    Maximum Mean Minimum Multiply PRelu ReduceMax Reshape Select Sigmoid Softmax Subtract Sum Table
+    Tanh Transpose TransposedConv"""
     assert found == set(wanted.split())

@@ -128,7 +128,7 @@ def test_a_second_export_replaces_the_bundle_and_keeps_the_users_files(small, tm
     [
         (["small.tflite", "--target", "z80"], "Choose from: host"),
         (["absent.tflite", "--target", "host"], "neither a model file nor a family"),
-        (["notes/mine.txt", "--target", "host"], "neither an int8 TFLite file"),
+        (["notes/mine.txt", "--target", "host"], "no kind of model that radarc knows"),
         (["small.tflite", "--target", "host", "-o", "notes"], "not a bundle"),
         (["small.tflite", "--target", "host", "-o", "notes/mine.txt/x"], "mine.txt"),
         (["small.tflite", "--target", "host", "--name", "my model"], "Try 'my_model'"),

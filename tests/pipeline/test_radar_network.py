@@ -78,7 +78,7 @@ def test_a_classifier_through_every_interface(tmp_path, frames, images):
 
 
 def test_a_fault_in_the_classifier_head_fails_the_export(monkeypatch, tmp_path, images):
-    plant(monkeypatch, "src/classifier.c", ">= settings->min_score", "> settings->min_score")
+    plant(monkeypatch, "src/head.c", ">= settings->min_score", "> settings->min_score")
     with pytest.raises(GateError, match="misjudges scores"):
         export(ByMicro(), tmp_path / "b", images, radarc.Classifier(LABELS), 1)
 

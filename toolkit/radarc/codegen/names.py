@@ -6,6 +6,7 @@ import keyword
 import re
 import sys
 from collections.abc import Iterable
+from importlib.resources import files
 
 from radarc.errors import InputError
 
@@ -26,11 +27,12 @@ _HEADERS = frozenset(
     stdnoreturn string strings tgmath threads time uchar unistd wchar wctype alloca malloc
     all clean help install package test edit_cache rebuild_cache
     features inttypes immintrin limits pipeline stdatomic stdbool stddef stdint stdio
-    stdlib numpy weights isa layer rows convolution scalar fft images frontend_tables portable neon
-    x86 avx2 avx512 arm_neon arm_mve arm_dsp helium arm_lanes scalar_lanes board sensor values products
-    regroup depthwise pool bilinear binary rescaling squash softmax wide_softmax wide_convolution
-    gather transpose window""".split()
-)
+    stdlib numpy weights isa frontend_tables arm_neon arm_mve board sensor""".split()
+) | {
+    entry.name.removesuffix(".h")
+    for folder in ("kernels", "isa")
+    for entry in files("radarc.firmware_templates").joinpath(folder).iterdir()
+}
 _MAX_LENGTH = 40
 
 

@@ -120,8 +120,10 @@ def render_bundle(
     }
     if pipeline:
         templates |= _in_src("pipeline.h", "frontend_tables.h", "params.c")
-    units = ("frontend.c", f"{pipeline.head.kind}.c") if pipeline and pipeline.head else ()
-    sources = _with_kernels(_render(templates, context), *units)
+    sources = _render(templates, context)
+    if pipeline and pipeline.head:
+        sources["src/head.c"] = _text("kernels", f"{pipeline.head.kind}.c")
+    sources = _with_kernels(sources, *(["frontend.c"] if pipeline else []))
     context["sources"] = [path for path in sources if path.endswith(".c")]
 
     around = {

@@ -36,7 +36,7 @@ class Plan:
 
     @property
     def headers(self) -> list[str]:
-        return sorted({"rows", *(step.kernel.name for step in self.steps if step.kernel)})
+        return sorted({"rows", *(f"op_{step.kernel.name}" for step in self.steps if step.kernel)})
 
 
 class _Rehearsal:

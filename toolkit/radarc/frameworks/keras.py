@@ -27,8 +27,8 @@ from radarc.ir.graph import Array, Shape
 def _import_keras() -> Any:
     if not find_spec("tensorflow"):
         raise InputError(
-            "A Keras model needs TensorFlow. Install radarc's extra (pip install '.[tensorflow]' in "
-            "its folder), or give the model as .tflite or .onnx."
+            "A Keras model needs TensorFlow. Install radarc's extra (pip install '.[tensorflow]' "
+            "in its folder), or give the model as .tflite or .onnx."
         )
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It would announce itself regardless.
@@ -82,7 +82,7 @@ class KerasModel:
         self.inputs = {tensor.name: tuple(tensor.shape) for tensor in model.inputs}
 
     def to_tflite(self, shapes: Mapping[str, Shape]) -> bytes:
-        """With the inputs and outputs named and ordered as in Keras; the converter keeps neither."""
+        """Its ports have the names and order of the model's; the converter keeps neither."""
         import tensorflow as tf
 
         keras = self._keras

@@ -103,7 +103,7 @@ def _bit_length(values: Array) -> Array:
 
 
 def _exp_of_negative(values: Array) -> Array:
-    """From 26 fractional bits to 31: a series within a quarter, and a factor for each higher bit."""
+    """Q26 to Q31: a series within a quarter, and a factor for each higher bit."""
     within = values % 2**24 - 2**24
     x = (within << 5) + 2**28
     square = mul_q31(x, x)

@@ -108,8 +108,8 @@ def _settle_shapes(declared: Mapping[str, Declared], samples: Samples | None) ->
             known = by_input(samples, list(declared))[name].shape[-len(shape) :]
         if None in known[1:] or len(known) != len(shape):
             raise InputError(
-                f"The input {name!r} has shape {shape}, and C needs fixed sizes. Give --data of the "
-                "size that you want, or export the model with only its batch left open."
+                f"The input {name!r} has shape {shape}, and C needs fixed sizes. Give --data of "
+                "the size that you want, or export the model with only its batch left open."
             )
         lengths = (own or given or 1 for own, given in zip(shape[1:], known[1:], strict=True))
         shapes[name] = (shape[0] or 1, *lengths) if shape else ()

@@ -29,8 +29,8 @@ def split_windows(given: Samples, spec: FrontEnd) -> tuple[Samples, Samples]:
         or not np.all((images >= 0) & (images < 1))
     ):
         raise InputError(
-            f"With a front end, the data is one array of (windows, {', '.join(map(str, shape))}) in "
-            "[0, 1). Make it with front_end.images."
+            f"With a front end, the data is one array of (windows, 2, {spec.size}, {spec.size}) "
+            "in [0, 1). Make it with front_end.images."
         )
     if len(images) < MIN_WINDOWS:
         raise InputError(f"The data has {len(images)} windows. Give at least {MIN_WINDOWS}.")

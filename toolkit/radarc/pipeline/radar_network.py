@@ -58,8 +58,8 @@ class RadarFrontEnd:
             frames = np.asarray(source)
             if frames.dtype.kind not in "iu" or frames.shape[1:] != self.radar.frame_shape:
                 raise InputError(
-                    f"The frames are {frames.dtype} of shape {frames.shape}. Give integer ADC counts "
-                    f"as (frames, rx, chirps, samples), with frames of {self.radar.frame_shape}."
+                    f"The frames are {frames.dtype} of shape {frames.shape}. Give integer ADC "
+                    f"counts, in frames of (rx, chirps, samples) = {self.radar.frame_shape}."
                 )
             recording = Recording(Path("The array"), self.radar, frames)
         if differences := self.radar.differences(recording.radar):
@@ -68,8 +68,8 @@ class RadarFrontEnd:
             )
         if len(recording.frames) < self.spec.window_frames:
             raise InputError(
-                f"{len(recording.frames)} frames are fewer than the {self.spec.window_frames} of one "
-                "window. Record for longer, or choose a shorter window."
+                f"{len(recording.frames)} frames are fewer than the {self.spec.window_frames} of "
+                "one window. Record for longer, or choose a shorter window."
             )
         windows = compiled_windows(front_end_library(self.spec), self.spec, recording.blocks())
         codes = np.array([window.images for window in windows if not window.fault], np.int8)
@@ -93,7 +93,8 @@ class Classifier:
         is_text = not isinstance(self.labels, str) and all(isinstance(name, str) for name in names)
         if not is_text or len(self.labels) < 2 or len(set(names)) < len(names):
             raise InputError(
-                f"Give two or more different labels as text, other than {UNKNOWN!r} and {SENSOR_FAULT!r}."
+                f"Give two or more different labels as text. {UNKNOWN!r} and {SENSOR_FAULT!r} "
+                "are taken."
             )
         if self.min_score is not None and not np.isfinite(self.min_score):
             raise InputError("min_score must be a finite number, or None.")

@@ -69,5 +69,5 @@ def _model(found: Mapping[str, Any]) -> Iterator[str]:
         yield f"  {own['target']:<18}{sizes}  {'yes' if own['fits'] else 'NO'}"
     flash, ram = (size_text(found["budget"][key]) for key in ("flash_bytes", "ram_bytes"))
     yield ""
-    yield "  Estimates for the network alone, with its inputs and outputs in RAM; an export measures."
-    yield f"  A microcontroller is taken to have {flash} of flash and {ram} of RAM (--flash, --ram)."
+    yield "  Estimates for the network alone, with its inputs and outputs in RAM."
+    yield f"  A microcontroller counts as {flash} of flash and {ram} of RAM (--flash, --ram)."

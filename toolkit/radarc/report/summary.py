@@ -58,7 +58,8 @@ def _accuracy_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
 def _error_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
     rows = [("Error", f"against float, on {figures['samples']} {figures['data']} samples")]
     for name, own in figures["outputs"].items():
-        text = f"{name}: RMS {own['rms']:.3g}, largest {own['largest']:.3g}, SNR {own['snr_db']:.1f} dB"
+        text = f"{name}: RMS {own['rms']:.3g}, largest {own['largest']:.3g}"
+        text += f", SNR {own['snr_db']:.1f} dB"
         if own["same_top_class"] is not None:
             text += f", same top class in {own['same_top_class']:.1f}%"
         rows.append(

@@ -30,7 +30,7 @@ class Access:
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    name: str  # of the C's struct, its header, and with `_row` its function
+    name: str  # of the C's struct; its function is NAME_row, in op_NAME.h
     height: int  # of the output
     accesses: Sequence[Access]
     fields: Mapping[str, Any]

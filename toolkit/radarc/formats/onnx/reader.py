@@ -19,6 +19,7 @@ from radarc.formats.refusal import Unsupported, UnsupportedModelError, require
 from radarc.ir.graph import Array, Graph, Quantization, Shape, Tensor
 from radarc.ops import Round
 
+__all__ = ["Layout", "read_onnx", "reads"]
 _QUANTIZED_OPERATOR = "quantized operators are not supported; quantize in the QDQ format"
 _REFUSED = {
     **dict.fromkeys(("LSTM", "GRU", "RNN"), refusal.RECURRENT),

@@ -26,7 +26,7 @@ def probe_inputs(data: bytes) -> list[Array] | None:
 
 
 def freeze_tflite(data: bytes, computed: Mapping[str, Array]) -> bytes:
-    """`computed` holds each operator's outputs for that sample. Shape arithmetic becomes constants."""
+    """`computed` is each operator's outputs on that sample. Shape arithmetic becomes constants."""
     with reading(data) as model:
         editor, names = ModelEditor(model), tensor_names(model)
         subgraph = editor.subgraph

@@ -17,6 +17,7 @@ from radarc.formats.tflite.schema import op_name, shape_of, stored_values, tenso
 from radarc.ir.graph import Graph, Tensor
 from radarc.ops import Table
 
+__all__ = ["read_tflite", "reads"]
 _REFUSED = {
     "DEQUANTIZE": "it leaves a part of the model in float; convert all of it to integers, or none",
     "SVDF": refusal.RECURRENT,
@@ -32,8 +33,9 @@ class _Reader:
         self.builder = Builder(channels_first=False, ports=ports, names=self.names)
         self.values: dict[int, Operand] = {}
         self.makers = {int(i): o for o in self.subgraph.operators for i in o.outputs}
-        shapes = [shape_of(self.tensors[index]) for index in self.subgraph.inputs]
-        self.has_batch_axis = all(shape[:1] == (1,) for shape in shapes)
+        self.has_batch_axis = all(
+            shape_of(self.tensors[i])[:1] == (1,) for i in self.subgraph.inputs
+        )
         self.problems: list[str] = []
 
     def input(self, index: int) -> Tensor:

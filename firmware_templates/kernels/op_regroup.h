@@ -1,6 +1,6 @@
 /* A reshape that changes the rows, or an activation that no layer could take in. */
-#ifndef RADARC_REGROUP_H
-#define RADARC_REGROUP_H
+#ifndef RADARC_OP_REGROUP_H
+#define RADARC_OP_REGROUP_H
 
 #include "rows.h"
 

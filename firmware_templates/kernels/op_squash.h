@@ -1,6 +1,6 @@
 /* Sigmoid and tanh of int16 values: straight lines between knots of the sigmoid's upper half. */
-#ifndef RADARC_SQUASH_H
-#define RADARC_SQUASH_H
+#ifndef RADARC_OP_SQUASH_H
+#define RADARC_OP_SQUASH_H
 
 #include "rows.h"
 

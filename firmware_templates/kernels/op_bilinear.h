@@ -1,8 +1,8 @@
 /* Bilinear resizing of int8 images. */
-#ifndef RADARC_BILINEAR_H
-#define RADARC_BILINEAR_H
+#ifndef RADARC_OP_BILINEAR_H
+#define RADARC_OP_BILINEAR_H
 
-#include "values.h"
+#include "op_values.h"
 
 /* Each table has three values for an output: the input before it, the one after it, and the share
  * of the second in 1024ths. */

@@ -1,8 +1,8 @@
 /* ReLU, LeakyReLU and changes of scale, where int16 on either side rules out a table. */
-#ifndef RADARC_RESCALING_H
-#define RADARC_RESCALING_H
+#ifndef RADARC_OP_RESCALING_H
+#define RADARC_OP_RESCALING_H
 
-#include "values.h"
+#include "op_values.h"
 
 typedef struct {
     const tensor *input, *output;

@@ -1,6 +1,6 @@
 /* Taking a window from the front end, which may be running meanwhile. */
-#ifndef RADARC_WINDOW_H
-#define RADARC_WINDOW_H
+#ifndef RADARC_HEAD_WINDOW_H
+#define RADARC_HEAD_WINDOW_H
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
 /* Depthwise convolution, BLOCK channels at a time. */
-#ifndef RADARC_DEPTHWISE_H
-#define RADARC_DEPTHWISE_H
+#ifndef RADARC_OP_DEPTHWISE_H
+#define RADARC_OP_DEPTHWISE_H
 
-#include "values.h"
+#include "op_values.h"
 
 /* Distances are in values. Weights are ordered [block][row][column][BLOCK]. Scales hold, for each
  * block, BLOCK biases, multipliers and exponents, and then either gains or, for int16, the upper

@@ -1,6 +1,6 @@
 /* A transpose of up to four axes. The first of the output's is its rows. */
-#ifndef RADARC_TRANSPOSE_H
-#define RADARC_TRANSPOSE_H
+#ifndef RADARC_OP_TRANSPOSE_H
+#define RADARC_OP_TRANSPOSE_H
 
 #include "rows.h"
 

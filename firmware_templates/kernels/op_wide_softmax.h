@@ -1,6 +1,6 @@
 /* Softmax over the channels of int16 values. */
-#ifndef RADARC_WIDE_SOFTMAX_H
-#define RADARC_WIDE_SOFTMAX_H
+#ifndef RADARC_OP_WIDE_SOFTMAX_H
+#define RADARC_OP_WIDE_SOFTMAX_H
 
 #include "rows.h"
 

@@ -1,8 +1,8 @@
 /* The one loop nest of dense layers, convolutions and transposed convolutions. */
-#ifndef RADARC_CONVOLUTION_H
-#define RADARC_CONVOLUTION_H
+#ifndef RADARC_OP_CONVOLUTION_H
+#define RADARC_OP_CONVOLUTION_H
 
-#include "products.h"
+#include "op_products.h"
 
 /* TILE_CHANNELS channels of `pixels` pixels. */
 typedef void strip_kernel(const convolution *layer, const product *part, const int8_t *const *rows,

@@ -1,9 +1,9 @@
 /* The matrix products of layers with int16 activations. */
-#ifndef RADARC_WIDE_CONVOLUTION_H
-#define RADARC_WIDE_CONVOLUTION_H
+#ifndef RADARC_OP_WIDE_CONVOLUTION_H
+#define RADARC_OP_WIDE_CONVOLUTION_H
 
-#include "products.h"
-#include "values.h"
+#include "op_products.h"
+#include "op_values.h"
 
 typedef convolution wide_convolution;
 

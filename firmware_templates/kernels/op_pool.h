@@ -1,8 +1,8 @@
 /* Pooling, and reductions over whole axes. Only the part of a window inside the image counts. */
-#ifndef RADARC_POOL_H
-#define RADARC_POOL_H
+#ifndef RADARC_OP_POOL_H
+#define RADARC_OP_POOL_H
 
-#include "values.h"
+#include "op_values.h"
 
 typedef struct {
     const tensor *input, *output;

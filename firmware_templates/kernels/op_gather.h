@@ -1,6 +1,6 @@
 /* Slices, pads, concatenations and nearest resizes: each row is put together from pieces. */
-#ifndef RADARC_GATHER_H
-#define RADARC_GATHER_H
+#ifndef RADARC_OP_GATHER_H
+#define RADARC_OP_GATHER_H
 
 #include "rows.h"
 

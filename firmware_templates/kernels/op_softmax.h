@@ -1,8 +1,8 @@
 /* Softmax over the channels of int8 values, to int8 or int16. */
-#ifndef RADARC_SOFTMAX_H
-#define RADARC_SOFTMAX_H
+#ifndef RADARC_OP_SOFTMAX_H
+#define RADARC_OP_SOFTMAX_H
 
-#include "values.h"
+#include "op_values.h"
 
 typedef struct {
     const tensor *input, *output;

@@ -1,7 +1,7 @@
 /* Reading, rescaling and writing codes of either width. A kernel that uses these is compiled once
  * for each layer, so the tests on its description cost nothing. */
-#ifndef RADARC_VALUES_H
-#define RADARC_VALUES_H
+#ifndef RADARC_OP_VALUES_H
+#define RADARC_OP_VALUES_H
 
 #include "rows.h"
 

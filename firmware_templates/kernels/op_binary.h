@@ -1,8 +1,8 @@
 /* Element-wise arithmetic on two tensors, with broadcasting. */
-#ifndef RADARC_BINARY_H
-#define RADARC_BINARY_H
+#ifndef RADARC_OP_BINARY_H
+#define RADARC_OP_BINARY_H
 
-#include "values.h"
+#include "op_values.h"
 
 /* An operand of one row serves every row. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* Finding what a matrix product reads. */
-#ifndef RADARC_PRODUCTS_H
-#define RADARC_PRODUCTS_H
+#ifndef RADARC_OP_PRODUCTS_H
+#define RADARC_OP_PRODUCTS_H
 
 #include "rows.h"
 
