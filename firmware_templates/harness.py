@@ -10,7 +10,9 @@ Use and change this file freely: it carries no licence obligation.
 
 from __future__ import annotations
 
+import argparse
 import ctypes
+import io
 import json
 import os
 import platform
@@ -21,7 +23,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 import numpy as np
 
@@ -120,13 +122,30 @@ class Decision(NamedTuple):
 class Model:
     """One bundle. It has one scratch, so give each thread a Model of its own."""
 
-    def __init__(self, folder: str | Path | None = None, machine: Machine | None = None) -> None:
+    def __init__(
+        self,
+        folder: str | Path | None = None,
+        machine: Machine | None = None,
+        params: str | Path | bool = True,
+    ) -> None:
+        """`params` is a file from `radarc calibrate`, or whether to take NAME.params if present."""
         self.folder = Path(folder or Path(__file__).parent).absolute()
         self.manifest = read_manifest(self.folder)
         self.machine = machine or _load_or_build(self.folder, self.manifest)
         self.inputs = {tensor["name"]: tensor for tensor in self.manifest["inputs"]}
         self.outputs = {tensor["name"]: tensor for tensor in self.manifest["outputs"]}
         self.scratch = self.allocate("scratch")
+        own = self.folder / f"{self.manifest['name']}.params"
+        found = own if params and own.exists() else None
+        self.params_file = found if isinstance(params, bool) else Path(params)
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        if not self.manifest["pipeline"]:
+            raise ValueError(f"{self.folder} holds a plain network, which takes no radar frames.")
+        return tuple(
+            self.manifest["pipeline"]["radar"][axis] for axis in ("rx", "chirps", "samples")
+        )
 
     def symbol(self, suffix: str) -> str:
         return f"{self.manifest['name']}_{suffix}"
@@ -201,22 +220,37 @@ class Stream:
     """One sensor's state. `params` is the C's struct of that name, and may be edited freely."""
 
     def __init__(self, model: Model) -> None:
-        if not model.manifest["pipeline"]:
-            raise ValueError(f"{model.folder} holds a plain network, which takes no radar frames.")
-        self._model, self._spec = model, model.manifest["pipeline"]
+        self._model, self._spec, self._shape = model, model.manifest["pipeline"], model.frame_shape
         classes = (len(self._spec["classes"]),)
         self._classifies = self._spec.get("kind") == "classifier"
         if self._classifies:
             layout = _struct(("min_score", "<i4"), "min_contrast")
             result = _struct(("values", "<i4", classes), "label frame contrast skipped")
         else:
-            layout = _struct(("thresholds", "<u8", classes), "min_contrast hold_frames early_exit")
+            layout = _struct(
+                ("thresholds", "<u8", classes), "min_contrast hold_frames early_exit range_rows"
+            )
             result = _struct(("values", "<u8", classes), "label accepted frame contrast skipped")
         defaults = model.machine.read(model.symbol("default_params"), layout.itemsize)
         self.params = np.frombuffer(bytearray(defaults), layout)
         self._result = np.zeros(1, result)
         self.state = model.allocate("state")
         self.reset()
+        if model.params_file:
+            self.load_params(model.params_file)
+
+    def load_params(self, path: str | Path) -> None:
+        """Takes a file from `radarc calibrate`, at any time between decisions."""
+        with Path(path).open("rb") as file:
+            data = np.frombuffer(file.read(4096), np.uint8)
+        status = 3  # Only a reconstruction head with an identity has parameter files.
+        if "identity" in self._spec and not self._classifies:
+            status = self._model.machine.call(
+                self._model.symbol("load_params"), self.params, data, len(data)
+            )
+        if status:
+            cause = ("is damaged", "has a newer format", "belongs to another model")[status - 1]
+            raise ValueError(f"{path} {cause}. Run `radarc calibrate` again, or remove the file.")
 
     def reset(self) -> None:
         self._call("reset")
@@ -241,10 +275,9 @@ class Stream:
 
     def push_frame(self, frame: Array) -> bool:
         """Takes one frame of shape (rx, chirps, samples), as recordings store it."""
-        shape = tuple(self._spec["radar"][axis] for axis in ("rx", "chirps", "samples"))
-        if np.shape(frame) != shape:
+        if np.shape(frame) != self._shape:
             raise ValueError(
-                f"This bundle takes frames of (rx, chirps, samples) = {shape}, not "
+                f"This bundle takes frames of (rx, chirps, samples) = {self._shape}, not "
                 f"{np.shape(frame)}. Export it again with --radar for this sensor."
             )
         return self.push(np.stack(tuple(frame), axis=-1))
@@ -277,12 +310,75 @@ class Stream:
         return self._model.machine.call(self._model.symbol(function), self.state, *arguments)
 
 
+def _read_exactly(file: BinaryIO, size: int) -> bytes:
+    """Fewer only at the end."""
+    data = b""
+    while len(data) < size and (more := file.read(size - len(data))):
+        data += more
+    return data
+
+
+def read_frames(file: BinaryIO, shape: tuple[int, ...], packed: bool = False) -> Iterator[Array]:
+    """Frames of (rx, chirps, samples) from a byte stream, each as soon as it is whole.
+
+    The stream is 16-bit samples in the sensor's order, or with `packed` the FIFO's own bytes. A
+    .npy file, and DreamHAT's frame headers, are recognised.
+    """
+    count, data = int(np.prod(shape)), _read_exactly(file, 12)
+    is_array, header = data.startswith(b"\x93NUMPY\x01"), 0
+    if is_array:
+        data += _read_exactly(file, int.from_bytes(data[8:10], "little") - 2)
+        stored, fortran, dtype = np.lib.format.read_array_header_1_0(io.BytesIO(data[8:]))
+        if stored[1:] != shape or fortran or dtype != "<u2":
+            raise ValueError(
+                f"The stream must hold uint16 frames of {shape}, not {dtype} {stored}."
+            )
+        data, packed = b"", False
+    elif data[:4] == bytes(4) and int.from_bytes(data[8:], "little") == count * 3 // 2:
+        header, packed = 12, True
+    size = header + (count * 3 // 2 if packed else 2 * count)
+    while len(data := data + _read_exactly(file, size - len(data))) == size:
+        if header and int.from_bytes(data[8:12], "little") != size - header:
+            raise ValueError("The stream has lost bytes: a frame's header is out of place.")
+        samples = (
+            unpack(np.frombuffer(data, np.uint8)[header:]) if packed else np.frombuffer(data, "<u2")
+        )
+        if samples.max() > _ADC_MAX:
+            raise ValueError(
+                "The stream has values above 12 bits. For the FIFO's own bytes, add --packed."
+            )
+        yield (
+            samples.reshape(shape)
+            if is_array
+            else np.moveaxis(samples.reshape(*shape[1:], -1), -1, 0)
+        )
+        data = b""
+    if data:
+        print("The last frame is cut short, and is left out.", file=sys.stderr)
+
+
+def unpack(packed: Array) -> Array:
+    """Along the last axis, three bytes hold two samples, most significant bit first."""
+    first, middle, last = (packed[..., offset::3].astype(np.uint16) for offset in range(3))
+    return np.stack([first << 4 | middle >> 4, (middle & 15) << 8 | last], axis=-1)
+
+
 def main() -> None:
-    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
-        sys.exit(f"usage: python {Path(__file__).name} radar.npy\nPrints a JSON line a decision.")
+    parser = argparse.ArgumentParser(description="Prints a line of JSON for each decision.")
+    parser.add_argument("source", help="a radar.npy, or - for a stream on standard input")
+    parser.add_argument("--packed", action="store_true", help="the stream is the FIFO's own bytes")
+    parser.add_argument("--params", default=True, help="a file from `radarc calibrate`")
+    arguments = parser.parse_args()
     try:
-        for decision in Model().run(np.load(sys.argv[1], mmap_mode="r")):
+        model = Model(params=arguments.params)
+        if arguments.source == "-":
+            frames = read_frames(sys.stdin.buffer, model.frame_shape, arguments.packed)
+        else:
+            frames = np.load(arguments.source, mmap_mode="r")
+        for decision in model.run(frames):
             print(json.dumps(decision._asdict()), flush=True)
+    except (BrokenPipeError, KeyboardInterrupt):
+        os._exit(0)  # Flushing at exit would fail again.
     except (OSError, ValueError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from radarc.errors import InputError
 from radarc.ir.graph import Array
+from radarc.models.labelled import Labelled
 from radarc.radar.config import RadarConfig
 from radarc.storage import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 is the same without the optional fields and the samples.
 _KEY = "radarc_checkpoint"
+_SAMPLES = "samples/"
+_TEXTS = ("label", "activity", "disturber")
 
 
 class _Versioned(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
+
+
+class DataRecord(BaseModel, frozen=True):
+    """Which recordings served which purpose, by their fingerprints."""
+
+    origin: str  # "simulated" or "recorded"
+    split_by: str
+    roles: dict[str, list[str]]
 
 
 class Description(_Versioned, frozen=True):
@@ -32,15 +44,26 @@ class Description(_Versioned, frozen=True):
     radar: RadarConfig
     window_s: float
     provenance: str  # what the weights were trained on
+    # The rest is known where that was a data set.
+    data: DataRecord | None = None
+    thresholds: dict[str, float] = {}  # of the float network's scores
+    curve: list[tuple[int, float, float | None]] = []  # step, training loss, validation loss
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     description: Description
     weights: dict[str, Array]
+    samples: dict[str, Labelled] = field(default_factory=dict)  # by role
 
     def save(self, path: Path) -> None:
-        data = save(self.weights, {_KEY: self.description.model_dump_json()})
+        arrays = dict(self.weights)
+        for role, windows in self.samples.items():
+            for name, values in vars(windows).items():
+                # Text is stored as its code points.
+                stored = values[:, None].view(np.uint32) if name in _TEXTS else values
+                arrays[f"{_SAMPLES}{role}/{name}"] = np.ascontiguousarray(stored)
+        data = save(arrays, {_KEY: self.description.model_dump_json()})
         write_whole(path, lambda draft: draft.write_bytes(data))
 
     @classmethod
@@ -48,13 +71,28 @@ class Checkpoint:
         try:
             with safe_open(path, "numpy") as file:
                 text = (file.metadata() or {})[_KEY]
-                weights = {name: file.get_tensor(name) for name in list(file.keys())}
+                arrays = {name: file.get_tensor(name) for name in list(file.keys())}
             version = _Versioned.model_validate_json(text).format_version
-            if version != FORMAT_VERSION:
+            if not 1 <= version <= FORMAT_VERSION:
                 raise InputError(f"{path} has checkpoint format {version}. Upgrade radarc.")
-            return cls(Description.model_validate_json(text), weights)
-        except (SafetensorError, KeyError, TypeError, ValidationError):
+            description = Description.model_validate_json(text)
+            roles = {name.split("/")[1] for name in arrays if name.startswith(_SAMPLES)}
+            samples = {
+                role: _windows(arrays, role, description.image_size) for role in sorted(roles)
+            }
+            return cls(description, arrays, samples)
+        except (SafetensorError, KeyError, TypeError, ValueError, ValidationError):
             raise InputError(
                 f"{path} is not a whole radarc checkpoint. "
                 "Make one with `radarc train`, or give the family name `hood`."
             ) from None
+
+
+def _windows(arrays: dict[str, Array], role: str, size: int) -> Labelled:
+    """Takes them out of `arrays`."""
+    own = {f.name: arrays.pop(f"{_SAMPLES}{role}/{f.name}") for f in fields(Labelled)}
+    for name in _TEXTS:
+        own[name] = own[name].view(f"U{own[name].shape[1]}")[:, 0]
+    if own["images"].shape[1:] != (2, size, size) or len(set(map(len, own.values()))) != 1:
+        raise ValueError("its samples do not fit")
+    return Labelled(**own)

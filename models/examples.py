@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from radarc.dsp.frontend import Window
-from radarc.dsp.spec import IMAGES, FrontEnd
+from radarc.dsp.spec import FrontEnd
 from radarc.progress import tracked
 from radarc.radar import simulator
 from radarc.radar.config import RadarConfig
@@ -32,11 +32,6 @@ class Examples:
     contrast: NDArray[np.int64]
     scene: NDArray[np.int64]  # an index into the scenes that were simulated
     distorted: NDArray[np.bool_]
-
-    @property
-    def codes(self) -> dict[str, NDArray[np.int8]]:
-        """The network's inputs, channels last."""
-        return {name: self.images[:, i, :, :, None] for i, name in enumerate(IMAGES)}
 
 
 def simulated_examples(

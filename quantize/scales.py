@@ -75,8 +75,8 @@ class Scales:
             return float(maker.op.values.min()), float(maker.op.values.max())
         if tensor.name not in self._ranges:
             raise InputError(
-                f"The model gives no scale for {tensor.name!r}, so it has to be calibrated. "
-                "Give typical inputs with --data (a .npy or .npz file)."
+                f"The model gives no scale in {tensor.name.partition('#')[0]!r}, so it has to be "
+                "calibrated. Give typical inputs with --data (a .npy or .npz file)."
             )
         low, high = self._ranges[tensor.name]
         reader = self._graph.sole_consumer(tensor)

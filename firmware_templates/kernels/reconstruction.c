@@ -1,9 +1,28 @@
 /* Reconstruction errors to a decision. */
 #include "head_window.h"
 
+/* Blacks out an image from `rows` on and stretches the rest again. Returns its highest level before. */
+static uint32_t keep_rows(int8_t *image, uint32_t rows) {
+    const uint32_t kept = rows * IMAGE_SIDE;
+    uint32_t top = 0;
+    for (uint32_t i = 0; i < kept; i++) {
+        if ((uint32_t)(image[i] + 128) > top) top = (uint32_t)(image[i] + 128);
+    }
+    const uint32_t gain = (UINT32_C(255) << 16) / (top ? top : 1);
+    for (uint32_t i = 0; i < IMAGE_SIDE * IMAGE_SIDE; i++) {
+        const uint32_t level = i < kept ? ((uint32_t)(image[i] + 128) * gain + 0x8000) >> 16 : 0;
+        image[i] = (int8_t)((int32_t)level - 128);
+    }
+    return top;
+}
+
 status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict *out) {
-    const window *latest = &memory->window;
+    window *latest = &memory->window;
     if (!take_window(s, &memory->window, &out->skipped)) return NOT_READY;
+    if (settings->range_rows && settings->range_rows < IMAGE_SIDE) {
+        keep_rows(latest->images[0], settings->range_rows);
+        latest->contrast = latest->contrast * keep_rows(latest->images[1], settings->range_rows) / 255;
+    }
     out->frame = latest->frame;
     out->contrast = latest->contrast;
     out->accepted = 0;

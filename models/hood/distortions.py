@@ -9,15 +9,17 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
+from radarc.dsp.spec import FrontEnd
+from radarc.models.examples import Distortion
 from radarc.radar.config import ADC_MAX, RadarConfig
+from radarc.radar.recordings.recording import Frames
 from radarc.radar.simulator.motion import Floats, from_db, log_uniform, phasor, wander
 from radarc.radar.simulator.render import beat_tones
 
-Frames = NDArray[np.uint16]
 _MAX_TRAVEL_M = 0.8
 _STEPS_PER_FRAME = 16
+_STAYS_WITHIN_M = 0.7
 
 
 def time_lapse(rng: Generator, frames: Frames, radar: RadarConfig) -> Frames:
@@ -79,3 +81,12 @@ def _random_paths(rng: Generator, frames: int, radar: RadarConfig) -> Floats:
 
 
 DISTORTIONS = (time_lapse, shake, shake)
+
+
+def distortions_for(label: str, frames: Frames, spec: FrontEnd) -> tuple[Distortion, ...]:
+    """None for a person who walks about: played faster, that is still a person walking."""
+    slow = frames.sum(axis=1, dtype=np.float32).mean(axis=1)
+    power = np.abs(np.fft.rfft(np.diff(slow, axis=0) * np.hanning(slow.shape[1]))) ** 2
+    parts = np.array_split(power, min(len(power), 8))
+    ranges = [np.argmax(part.sum(axis=0)) * spec.radar.range_resolution_m for part in parts]
+    return () if label == "static" and np.ptp(ranges) > _STAYS_WITHIN_M else DISTORTIONS

@@ -7,6 +7,7 @@ half of the disturber kinds.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 
@@ -14,12 +15,19 @@ from radarc.radar.simulator import DISTURBERS, Scene
 
 CLASSES = ("static", "very_static")
 OOD = "ood"
+LABELS = (*CLASSES, OOD)
 _ACTIVITIES = {
     "static": ("standing", "walking"),
     "very_static": ("sitting", "lying", "sitting", "holding_breath", "sitting", "lying"),
 }
 SEEN_DISTURBERS = ("fan", "plant", "toy_car")
-_FIRST_ROOM = {"test": 0, "calibration": 1_000_000, "development": 2_000_000, "train": 3_000_000}
+_FIRST_ROOM = {
+    "test": 0,
+    "calibration": 1_000_000,
+    "development": 2_000_000,
+    "train": 3_000_000,
+    "dataset": 4_000_000,
+}
 
 
 def label(scene: Scene) -> str:
@@ -63,3 +71,22 @@ def _occupied(split: str, count: int, duration_s: float, kinds: Sequence[str]) -
         disturbers = (str(rng.choice(kinds)),) if i // 2 % 2 else ()
         scenes.append(Scene(room, i, duration_s, tuple(people), disturbers))
     return scenes
+
+
+def dataset_scenes(count: int, duration_s: float, seed: int) -> list[Scene]:
+    """For `radarc simulate`: every room has both classes, and two in five also nobody."""
+    kinds, alone = list(DISTURBERS), cycle([*((kind,) for kind in DISTURBERS), ()])
+    scenes: list[Scene] = []
+    for number in range(count):
+        room = _FIRST_ROOM["dataset"] + 100_000 * seed + number
+        rng = np.random.default_rng([6, room])
+        contents: list[tuple[tuple[str, ...], tuple[str, ...]]] = [
+            (
+                (str(rng.choice(_ACTIVITIES[name])),),
+                (str(rng.choice(kinds)),) * int(rng.random() < 0.5),
+            )
+            for name in CLASSES
+        ]
+        contents += [((), next(alone)) for _ in range(3 * (number % 5 in (1, 3)))]
+        scenes += [Scene(room, len(scenes) + i, duration_s, *own) for i, own in enumerate(contents)]
+    return scenes[:count]

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch.nn.functional import mse_loss
 
-from radarc.dsp.spec import IMAGES, PIXEL_STEP, FrontEnd
-from radarc.models.examples import simulated_examples
+from radarc.dsp.spec import IMAGES, PIXEL_STEP
+from radarc.errors import InputError
+from radarc.models.distributed import Team
+from radarc.models.hood.data import TrainingSet
 from radarc.models.hood.design import RECONSTRUCTIONS, Recipe
-from radarc.models.hood.distortions import DISTORTIONS
 from radarc.models.hood.network import Hood
-from radarc.models.hood.scenes import CLASSES, label, training_scenes
-from radarc.models.training import fit
+from radarc.models.hood.scenes import CLASSES
+from radarc.models.labelled import Labelled
+from radarc.models.training import Curve, Run, fit
 
 # Distorted windows for each true one. A still person barely shows in the macro image, so that
 # image alone cannot tell a distortion of one from the real thing.
@@ -26,25 +30,35 @@ _DISTORTED_SHARE = {
 _MAX_NOISE = {"macro": 0.08, "micro": 0.12}
 
 
-def train_on_simulator(network: Hood, spec: FrontEnd, recipe: Recipe) -> None:
-    scenes = training_scenes(recipe.recordings, spec.window_s)
-    changes = [() if "walking" in scene.people else DISTORTIONS for scene in scenes]
-    examples = simulated_examples("training recordings", scenes, spec, changes)
-    labels = np.array([label(scene) for scene in scenes])[examples.scene]
-    true = [
-        torch.from_numpy(examples.images[(labels == name) & ~examples.distorted])
-        for name in CLASSES
-    ]
-    distorted = torch.from_numpy(examples.images[examples.distorted])
-    optimizer = torch.optim.Adamax(network.parameters(), recipe.learning_rate, foreach=True)
-    fit(network, optimizer, lambda: _loss(network, true, distorted, recipe.batch), recipe.steps)
+def train_network(network: Hood, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
+    if run.team.size > recipe.batch // 2:
+        raise InputError(
+            f"A batch of {recipe.batch} keeps at most {recipe.batch // 2} processes busy. Start "
+            "fewer."
+        )
+
+    def loss_on(windows: Labelled) -> Callable[[], torch.Tensor]:
+        true = [torch.from_numpy(windows.images[windows.label == name]) for name in CLASSES]
+        return partial(
+            _loss, network, true, torch.from_numpy(data.distorted), recipe.batch, run.team
+        )
+
+    def optimizer() -> torch.optim.Optimizer:
+        return torch.optim.Adamax(network.parameters(), recipe.learning_rate, foreach=True)
+
+    validation = None if data.validation is None else loss_on(data.validation)
+    return fit(network, optimizer, loss_on(data.true), recipe.steps, run, validation)
 
 
 def _loss(
-    network: Hood, true: list[torch.Tensor], distorted: torch.Tensor, batch: int
+    network: Hood, true: list[torch.Tensor], distorted: torch.Tensor, batch: int, team: Team
 ) -> torch.Tensor:
     """The sum of the four decoders' MSEs. A distorted window's target is a blank white image."""
-    total = torch.zeros(())
+
+    def ours(count: int) -> int:
+        return len(range(team.rank, count, team.size))
+
+    total = torch.zeros((), device=team.device)
     for channel, image in enumerate(IMAGES):
         outputs = [o for pairs in RECONSTRUCTIONS.values() for o, i in pairs.items() if i == image]
         extra = [round(batch * _DISTORTED_SHARE[output]) for output in outputs]
@@ -53,11 +67,16 @@ def _loss(
             pool[torch.randint(len(pool), (count,)), channel]
             for pool, count in zip([*true, distorted], counts, strict=True)
         ]
-        inputs = _augment(torch.cat(drawn))
-        noise = _MAX_NOISE[image] * torch.rand(len(inputs), 1, 1, 1) * torch.randn_like(inputs)
-        *latents, distorted_latents = network.encoders[image](inputs + noise).split(counts)
+        whole = _augment(torch.cat(drawn))
+        noise = _MAX_NOISE[image] * torch.rand(len(whole), 1, 1, 1) * torch.randn_like(whole)
+        share = torch.cat(
+            [part[team.rank :: team.size] for part in torch.arange(len(whole)).split(counts)]
+        )
+        inputs, noisy = whole[share].to(team.device), (whole + noise)[share].to(team.device)
+        counts = list(map(ours, counts))
+        *latents, distorted_latents = network.encoders[image](noisy).split(counts)
         for output, latent, clean, count in zip(
-            outputs, latents, inputs.split(counts), extra, strict=False
+            outputs, latents, inputs.split(counts), map(ours, extra), strict=False
         ):
             rebuilt = network.decoders[output](torch.cat([latent, distorted_latents[:count]]))
             total = total + mse_loss(rebuilt, torch.cat([clean, torch.ones_like(inputs[:count])]))

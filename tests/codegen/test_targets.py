@@ -13,7 +13,7 @@ import pytest
 
 from radarc.dsp.spec import FrontEnd
 from radarc.models.hood.design import PAPER_RADAR
-from radarc.radar.infineon import read_recording
+from radarc.radar.recordings import read_recording
 from radarc.runtime.build import Toolchain
 from radarc.runtime.verify_pipeline import pipeline_fault, reference_decisions
 from radarc.target import TARGETS

@@ -7,7 +7,7 @@ from radarc.dsp.frontend import windows
 from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
-from radarc.radar.infineon import read_recording
+from radarc.radar.recordings import read_recording
 from radarc.runtime.features import compiled_windows, front_end_library
 from tests.dsp.float_frontend import float_images
 from tests.support import frames_of

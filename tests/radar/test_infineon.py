@@ -6,7 +6,8 @@ import pytest
 
 from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
-from radarc.radar.infineon import read_config, read_recording
+from radarc.radar.recordings import read_recording
+from radarc.radar.settings import read_config
 from tests.support import config_document, save_recording
 
 FRAMES = np.arange(2 * 3 * 64 * 128, dtype=np.uint16).reshape(2, 3, 64, 128) % 4096

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from radarc.models.hood import scenes
 from radarc.models.hood.design import PAPER_RADAR
-from radarc.radar.infineon import read_recording
+from radarc.radar.recordings import read_recording
 from radarc.radar.simulator import ACTIVITIES, Scene, render, simulate
 from radarc.radar.simulator.motion import Body
 from radarc.storage import digest

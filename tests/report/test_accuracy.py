@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
 
-from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, accuracy_gates
+from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, auroc_gate
+from radarc.report.errors import decisions_gate
 
 LABEL = np.repeat(["person", "person", "ood", "ood"], [200, 200, 500, 100])
-DISTURBER = np.repeat(["", "fan", "fan", ""], [200, 200, 500, 100])
+DISTURBER = np.repeat(["", "fan", "fan", "none"], [200, 200, 500, 100])
 SCORES = np.random.default_rng(0).normal(1.5 * (LABEL == "ood"))
 
 
@@ -16,12 +17,14 @@ def figures(int8_scores, int8_threshold=1.0):
     both = {"float": judged(SCORES, 1.0), "int8": judged(int8_scores, int8_threshold)}
     activity = np.where(LABEL == "ood", "", "sitting")
     return accuracy_figures(
-        HeldOut(("person",), LABEL, activity, DISTURBER, np.arange(1000) // 5, (), both)
+        HeldOut(("person",), LABEL, activity, DISTURBER, np.arange(1000) // 5, (), both),
+        "simulated",
     )
 
 
 def passes(found):
-    return [check.passed for check in accuracy_gates(found)]
+    changed = decisions_gate(found["changed_decisions"]["count"], found["windows"])
+    return [auroc_gate(found).passed, changed.passed]
 
 
 def test_metrics_follow_their_definitions():
@@ -31,6 +34,7 @@ def test_metrics_follow_their_definitions():
         100 * mannwhitneyu(others, people).statistic / 200_000
     )
     assert own["fpr95"]["value"] == pytest.approx(100 * np.mean(others <= np.sort(people)[379]))
+    assert own["fpr80"]["value"] == pytest.approx(100 * np.mean(others <= np.sort(people)[319]))
     precisions = [np.sum(people <= s) / np.sum(SCORES[:900] <= s) for s in people]
     assert own["aupr_in"]["value"] == pytest.approx(100 * np.mean(precisions))
     low, high = own["auroc"]["interval"]

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from radarc.pipeline.bench import bench
+    from radarc.pipeline.calibrate import calibrate
+    from radarc.pipeline.evaluate import evaluate
     from radarc.pipeline.export import export
     from radarc.pipeline.inspect import inspect
     from radarc.pipeline.load import load
     from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
     from radarc.pipeline.run import run
+    from radarc.pipeline.simulate import simulate
     from radarc.pipeline.targets import targets
     from radarc.pipeline.train import train
 
@@ -21,10 +24,13 @@ __all__ = [
     "RadarFrontEnd",
     "Reconstruction",
     "bench",
+    "calibrate",
+    "evaluate",
     "export",
     "inspect",
     "load",
     "run",
+    "simulate",
     "targets",
     "train",
 ]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress, TextColumn
 
 T = TypeVar("T")
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -16,13 +16,20 @@ def announce(message: str) -> None:
     console.print(message, style="dim")
 
 
-def tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+def tracked(
+    items: Iterable[T], description: str, total: int, status: Callable[[], str] = str
+) -> Iterator[T]:
     """A bar on a terminal; in a log, a line for each fifth."""
     if console.is_terminal:
-        yield from track(items, description, total, console=console)
+        figures = TextColumn("{task.fields[status]}", markup=False)
+        with Progress(*Progress.get_default_columns(), figures, console=console) as bar:
+            task = bar.add_task(description, total=total, status="")
+            for item in items:
+                yield item
+                bar.update(task, advance=1, status=status())
         return
     announce(description)
     for done, item in enumerate(items, 1):
         yield item
         if 5 * done // total > 5 * (done - 1) // total:
-            announce(f"  {done} of {total}")
+            announce(f"  {done} of {total}  {status()}".rstrip())

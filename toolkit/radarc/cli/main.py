@@ -1,6 +1,7 @@
 """Each command is a thin shell over the Python function of the same name."""
 
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -21,9 +22,19 @@ app = typer.Typer(
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 Radar = Annotated[Path | None, typer.Option(help="A sensor's config.json, or a recording.")]
-Data = Annotated[Path | None, typer.Option(help="Typical inputs of a float model: .npy or .npz.")]
+Data = Annotated[
+    Path | None, typer.Option(help="A float model's typical inputs, or a family's data set.")
+]
 Flash = Annotated[str | None, typer.Option(help="A budget, such as 1M.")]
 Ram = Annotated[str | None, typer.Option(help="A budget, such as 256K.")]
+_DATA_SET = "A folder for each label, or a CSV."
+DataSet = Annotated[Path, typer.Option(help=_DATA_SET)]
+Bundle = Annotated[Path, typer.Argument(help="A folder made by `radarc export`.")]
+Family = Annotated[str, typer.Argument(help="hood.")]
+Hold = Annotated[float | None, typer.Option(help="Seconds that presence lingers (3).")]
+Params = Annotated[Path | None, typer.Option(help="A file from `radarc calibrate`.")]
+Picture = Annotated[Path | None, typer.Option("-o", "--output", help="The picture: a .png file.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 Size = Annotated[str | None, typer.Option(help="compact (the default) or paper.")]
 Window = Annotated[float | None, typer.Option(help="Seconds that a decision looks at (10).")]
 
@@ -65,7 +76,7 @@ def export(
     size: Size = None,
     window: Window = None,
     hop: Annotated[float | None, typer.Option(help="Seconds between decisions (1).")] = None,
-    hold: Annotated[float | None, typer.Option(help="Seconds that presence lingers (3).")] = None,
+    hold: Hold = None,
     flash: Flash = None,
     ram: Ram = None,
     weights_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
@@ -91,24 +102,40 @@ def export(
 
 @app.command()
 def run(
-    bundle: Annotated[Path, typer.Argument(help="A folder made by `radarc export`.")],
-    source: Annotated[Path, typer.Argument(help="An Infineon recording folder.")],
+    bundle: Bundle,
+    source: Annotated[
+        str, typer.Argument(help="A recording, or - for a stream on standard input.")
+    ],
     verify: Annotated[
         bool, typer.Option("--verify", help="First check that target, host and NumPy agree.")
     ] = False,
+    packed: Annotated[
+        bool, typer.Option("--packed", help="The stream is the FIFO's own bytes.")
+    ] = False,
+    params: Params = None,
+    radar: Radar = None,
     as_json: Json = False,
 ) -> None:
-    """Print a bundle's decisions on a recording."""
-    for decision in radarc.run(bundle, source, verify=verify):
-        scores = "  ".join(f"{name} {score:.4f}" for name, score in decision.scores.items())
-        held = "  (held)" if decision.label == "presence" and not decision.accepted else ""
-        line = f"{decision.time_s:8.2f} s  {decision.label:<12}  {scores}{held}"
-        print(json.dumps(decision._asdict()) if as_json else line, flush=True)
+    """Print a bundle's decisions on a recording or a live stream."""
+    from radarc.pipeline.run import score_limits
+    from radarc.report.live import decision_line, show_live
+
+    decisions = radarc.run(bundle, source, verify=verify, packed=packed, params=params, radar=radar)
+    if source == "-" and not as_json and sys.stdout.isatty():
+        show_live(decisions, score_limits(bundle, params))
+        return
+    for decision in decisions:
+        line = (
+            json.dumps(decision._asdict()) if as_json or source == "-" else decision_line(decision)
+        )
+        print(line, flush=True)
 
 
 @app.command()
 def inspect(
     path: Annotated[str, typer.Argument(help="A model, a checkpoint, a bundle or a recording.")],
+    radar: Radar = None,
+    output: Picture = None,
     data: Annotated[
         Path | None, typer.Option(help="Inputs, if the model leaves their size open.")
     ] = None,
@@ -116,28 +143,100 @@ def inspect(
     ram: Ram = None,
     as_json: Json = False,
 ) -> None:
-    """Describe a model's layers, memory and unsupported nodes, or any other file of radarc's."""
+    """Describe a recording, a model, a checkpoint or a bundle."""
     from radarc.report.inspection import inspection_text
 
-    found = radarc.inspect(path, **_given(data=data, flash=flash, ram=ram))
+    found = radarc.inspect(
+        path, **_given(radar=radar, output=output, data=data, flash=flash, ram=ram)
+    )
     print(json.dumps(found, indent=2) if as_json else inspection_text(found))
 
 
 @app.command()
+def simulate(
+    family: Family,
+    output: Annotated[Path, typer.Option("-o", "--output", help="A new folder.")],
+    radar: Radar = None,
+    recordings: Annotated[int | None, typer.Option(help="How many (120).")] = None,
+    duration: Annotated[float | None, typer.Option(help="Seconds of each (15).")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Write a labelled data set, in Infineon's recording format."""
+    options = _given(radar=radar, recordings=recordings, duration=duration)
+    print(radarc.simulate(family, output, seed=seed, **options))
+
+
+@app.command()
 def train(
-    family: Annotated[str, typer.Argument(help="hood.")],
+    family: Family,
     output: Annotated[Path, typer.Option("-o", "--output", help="The checkpoint to write.")],
+    data: Annotated[
+        Path | None, typer.Option(help=f"{_DATA_SET} Without it: the simulator.")
+    ] = None,
+    init: Annotated[
+        str | None,
+        typer.Option(help="A checkpoint to fine-tune, hood (the default with --data) or none."),
+    ] = None,
     radar: Radar = None,
     size: Size = None,
     window: Window = None,
     recordings: Annotated[int | None, typer.Option(help="How many to simulate.")] = None,
     steps: Annotated[int | None, typer.Option(help="Optimiser steps.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    seed: Seed = 0,
 ) -> None:
-    """Train a family on the simulator."""
+    """Train a family on your recordings or on the simulator. Run it again to resume."""
+    from radarc.pipeline.train import curves_path
+
     options = _given(radar=radar, size=size, window=window, recordings=recordings, steps=steps)
-    checkpoint = radarc.train(family, output, seed=seed, **options)
-    print(f"Wrote {output}: {checkpoint.description.provenance}.")
+    checkpoint = radarc.train(family, output, data=data, init=init, seed=seed, **options)
+    if os.environ.get("RANK", "0") == "0":
+        print(
+            f"Wrote {output}: {checkpoint.description.provenance}.\nCurves: {curves_path(output)}"
+        )
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, typer.Argument(help="hood, a checkpoint or a bundle.")],
+    data: DataSet,
+    output: Picture = None,
+    params: Params = None,
+    radar: Radar = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a detector on recordings that it has not seen."""
+    from radarc.report.evaluation_text import evaluation_text
+
+    found = radarc.evaluate(model, data, output=output, params=params, radar=radar)
+    print(json.dumps(found, indent=2) if as_json else f"\n{evaluation_text(found)}")
+
+
+@app.command()
+def calibrate(
+    bundle: Bundle,
+    data: DataSet,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The file (NAME.params in the bundle).")
+    ] = None,
+    accept: Annotated[
+        float | None, typer.Option(help="The share of each class to accept (0.9).")
+    ] = None,
+    false_alarms: Annotated[float | None, typer.Option(help="The most in an hour.")] = None,
+    max_range: Annotated[
+        float | None, typer.Option(help="Metres beyond which nothing counts.")
+    ] = None,
+    hold: Hold = None,
+    radar: Radar = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a bundle's thresholds to a site, as parameters that load without a rebuild."""
+    from radarc.report.evaluation_text import calibration_text
+
+    options = _given(
+        accept=accept, false_alarms=false_alarms, max_range=max_range, hold=hold, radar=radar
+    )
+    found = radarc.calibrate(bundle, data, output, **options)
+    print(json.dumps(found, indent=2) if as_json else f"\n{calibration_text(found)}")
 
 
 @app.command()

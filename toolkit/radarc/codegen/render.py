@@ -18,6 +18,7 @@ from radarc.codegen.schedule import Plan
 from radarc.codegen.sections import Sections
 from radarc.codegen.self_test import SelfTest
 from radarc.dsp.head import Head
+from radarc.dsp.parameters import PARAMS_VERSION
 from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.target import Target
 
@@ -32,6 +33,7 @@ class Pipeline:
     front_end: FrontEnd
     head: Head | None
     provenance: str
+    identity: int = 0  # what ties a parameter file to this model
 
 
 def _text(*path: str) -> str:
@@ -88,7 +90,14 @@ def _context(
 ) -> dict[str, Any]:
     context = {"name": name, "NAME": name.upper(), "target": target, "isa": target.isa}
     front_end = front_end_context(pipeline.front_end) if pipeline else {}
-    return {**context, **front_end, "plan": plan, "pipeline": pipeline, "images": IMAGES}
+    return {
+        **context,
+        **front_end,
+        "plan": plan,
+        "pipeline": pipeline,
+        "images": IMAGES,
+        "params_version": PARAMS_VERSION,
+    }
 
 
 def render_front_end(name: str, target: Target, spec: FrontEnd) -> Sources:

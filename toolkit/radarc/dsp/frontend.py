@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,13 @@ class Window:
     fault: bool
 
 
-def windows(spec: FrontEnd, frames: NDArray[np.uint16]) -> Iterator[Window]:
+class FrameSource(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, frames: slice, /) -> NDArray[np.uint16]: ...
+
+
+def windows(spec: FrontEnd, frames: FrameSource) -> Iterator[Window]:
     """The windows of a recording of shape (frames, rx, chirps, samples), one for each hop."""
     motion = _Motion(spec)
     sums: deque[Ints] = deque(maxlen=spec.window_hops)

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radarc.dsp.frontend import Window
-from radarc.dsp.spec import IMAGES, PIXEL_STEP
+from radarc.dsp.spec import IMAGES, PIXEL_STEP, FrontEnd
+from radarc.errors import InputError
 
 Tensors = Mapping[str, NDArray[Any]]
 SENSOR_FAULT, UNKNOWN = "sensor_fault", "unknown"
+_MAX_HOLD_S = 86_400
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,12 @@ class ReconstructionHead:
     min_contrast: int  # Below it the image is noise stretched to full scale: nothing moves.
     hold_frames: int
     label_names: tuple[str, ...] = ("no_presence", "presence", SENSOR_FAULT)
+    range_rows: int = 0  # of the images that count; 0 for all
 
     @property
     def params(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("thresholds", "min_contrast", "hold_frames")}
+        names = ("thresholds", "min_contrast", "hold_frames", "range_rows")
+        return {name: getattr(self, name) for name in names}
 
     def measure(self, tensors: Tensors) -> NDArray[Any]:
         return error_sums(self.classes, tensors)
@@ -94,6 +98,25 @@ class ClassifierHead:
 
 
 Head = ReconstructionHead | ClassifierHead
+
+
+def hold_frames(hold_s: float, spec: FrontEnd) -> int:
+    if not 0 <= hold_s <= _MAX_HOLD_S:
+        raise InputError(f"--hold must be between 0 and {_MAX_HOLD_S} seconds, not {hold_s:g}.")
+    return round(hold_s / spec.radar.frame_period_s)
+
+
+def within_range(
+    images: NDArray[np.int8], contrast: NDArray[Any] | int, rows: int
+) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
+    """Blacks out the rows from `rows` on, and stretches what is left over the whole range again."""
+    if not 0 < rows < images.shape[-2]:
+        return images, np.asarray(contrast)
+    levels = images[..., :rows, :].astype(np.int32) + 128
+    top = levels.max(axis=(-2, -1), keepdims=True)
+    result = np.full_like(images, -128)
+    result[..., :rows, :] = (levels * ((255 << 16) // np.maximum(top, 1)) + 2**15 >> 16) - 128
+    return result, contrast * top[..., 1, 0, 0].astype(np.int64) // 255
 
 
 def error_sums(classes: Mapping[str, Mapping[str, str]], tensors: Tensors) -> NDArray[Any]:

@@ -49,6 +49,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "erf": _erf,
     "exp": np.exp,
     "log": np.log,
+    "sign": np.sign,
     "sqrt": np.sqrt,
     "square": np.square,
     "reciprocal": np.reciprocal,
@@ -179,3 +180,14 @@ def _log_sum_exp(b: Builder, view: View, shares: View, axis: int) -> View:
     least = 1 / view.shape[axis]
     logarithm = Function("log", lambda x: np.log(np.maximum(x, least)))
     return b.binary(Subtract(), largest, b.unary(logarithm, share))
+
+
+def choose(b: Builder, x: View, bound: Operand, above: View, otherwise: View) -> View:
+    """`above` where `x` exceeds `bound`. If both are functions of `x`, it all becomes one table."""
+    require(x.shape == above.shape == otherwise.shape, "its operands' shapes differ")
+    excess = b.unary(Clip((0, math.inf)), arithmetic(b, Subtract, x, bound))
+    chosen = b.unary(function("sign"), excess)
+    rest = arithmetic(b, Subtract, np.array(1.0), chosen)
+    return b.binary(
+        Add(), b.binary(Multiply(), chosen, above), b.binary(Multiply(), rest, otherwise)
+    )

@@ -109,6 +109,12 @@ class KerasModel:
         places = {e.name.decode(): e.tensorIndex for e in (*signature.inputs, *signature.outputs)}
         subgraph.inputs = [places[f"input_{i}"] for i in range(len(shapes))]
         subgraph.outputs = [places[f"output_{i}"] for i in range(len(results))]
+        for place, index in enumerate(subgraph.outputs):
+            if index in subgraph.inputs + subgraph.outputs[:place]:
+                # The converter merges tensors that are equal, and each port needs its own name.
+                shape = subgraph.tensors[index].shape
+                subgraph.outputs[place] = editor.tensor("", shape, np.float32, None)
+                editor.reshape(index, subgraph.outputs[place])
         for index, name in zip(
             subgraph.inputs + subgraph.outputs, [*shapes, *results], strict=True
         ):

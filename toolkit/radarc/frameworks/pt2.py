@@ -10,7 +10,7 @@ import json
 import operator
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,8 @@ _DTYPES = dict(
 _DTYPES[12] = "bool"
 _ON_SIZES = {"add", "sub", "mul", "floordiv", "truediv", "mod", "neg", "getitem"}
 _REACH_OUTSIDE = re.compile(r"file|save|load|print|warn|^set_|^set$|storage")
-_RECURRENT = re.compile(r"lstm|gru|rnn_")
+_REFUSED = {r"lstm|gru|rnn_": refusal.RECURRENT, "attention": refusal.ATTENTION}
+_NO_GRAD = "torch.ops.higher_order.wrap_with_set_grad_enabled"
 _PLAIN = {"as_int", "as_ints", "as_float", "as_floats", "as_bool", "as_bools", "as_string"}
 
 
@@ -41,8 +42,6 @@ def _operator(target: str) -> Callable[..., Any]:
     found = re.fullmatch(r"torch\.ops\.aten\.(_?[a-z]\w*)\.([A-Za-z]\w*)", target)
     require(found and not _REACH_OUTSIDE.search(found[1]), refusal.UNKNOWN)
     assert found
-    require(not _RECURRENT.search(found[1]), refusal.RECURRENT)
-    require("attention" not in found[1], refusal.ATTENTION)
     packet = getattr(torch.ops.aten, found[1])
     require(found[2] in packet.overloads(), refusal.UNKNOWN)
     return getattr(packet, found[2])
@@ -85,6 +84,25 @@ def _bind(outputs: list[dict[str, Any]], result: Any, values: dict[str, Any]) ->
             values[content.get("name") or content["as_name"]] = value
 
 
+def _inlined(graph: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The nodes, with a `torch.no_grad()` block as those inside it. Their names are all unique."""
+
+    def copies(sources: list[Any], results: list[Any]) -> Iterator[dict[str, Any]]:
+        for source, result in zip(sources, results, strict=True):
+            given = [{"name": "self", "arg": source}]
+            yield {"target": "torch.ops.aten.alias.default", "inputs": given, "outputs": [result]}
+
+    for node in graph["nodes"]:
+        if node["target"] != _NO_GRAD:
+            yield node
+            continue
+        _, block, *operands = (argument["arg"] for argument in node["inputs"])
+        inner = block["as_graph"]["graph"]
+        yield from copies(operands, inner["inputs"])
+        yield from _inlined(inner)
+        yield from copies(inner["outputs"], node["outputs"])
+
+
 class _Program(nn.Module):
     def __init__(self, described: dict[str, Any], stored: dict[str, torch.Tensor]) -> None:
         super().__init__()
@@ -94,13 +112,19 @@ class _Program(nn.Module):
             ((kind, own),) = spec.items()
             if kind == "user_input":
                 self.input_names.append(own["arg"]["as_tensor"]["name"])
-            else:
+            elif kind != "constant_input":  # The nodes hold such a value themselves.
                 name = own[f"{kind}_name"]
                 self._stored[own["arg"]["name"]] = self._register(name, stored[name])
         specs = described["signature"]["output_specs"]
         self._outputs = [spec["user_output"]["arg"] for spec in specs if "user_output" in spec]
         self._nodes, problems = [], []
-        for node in described["graph"]["nodes"]:
+        self.refused: list[str] = []
+        for node in _inlined(described["graph"]):
+            self.refused += [
+                f"{node['target']!r}: {reason}"
+                for pattern, reason in _REFUSED.items()
+                if re.search(pattern, node["target"])
+            ]
             try:
                 flags = {a["name"]: a["arg"].get("as_bool") for a in node["inputs"]}
                 training = flags.get("training") or flags.get("train")
@@ -109,7 +133,7 @@ class _Program(nn.Module):
             except (refusal.Unsupported, AttributeError) as error:
                 problems.append(f"{node['target']!r}: {refusal.reason_for(error)}")
         if problems:
-            raise refusal.UnsupportedModelError(problems)
+            raise refusal.UnsupportedModelError([*self.refused, *problems])
 
     def _register(self, name: str, tensor: torch.Tensor) -> str:
         """Under a name that is safe in the code that the exporter generates."""
@@ -155,6 +179,13 @@ def _stored_tensors(archive: zipfile.ZipFile, root: str) -> dict[str, torch.Tens
     return tensors
 
 
+def _input_names(described: dict[str, Any], stored: list[str]) -> list[str]:
+    """The graph has them in lower case."""
+    arguments = described["module_call_graph"][0]["signature"].get("forward_arg_names") or []
+    spelt = {name.lower(): name for name in arguments}
+    return [spelt.get(name, name) for name in stored]
+
+
 def _output_names(described: dict[str, Any], count: int) -> list[str]:
     _, tree = json.loads(described["module_call_graph"][0]["signature"]["out_spec"])
     keys = json.loads(tree["context"]) if tree["type"] == "builtins.dict" else []
@@ -179,6 +210,7 @@ def load_pt2(path: Path) -> TorchModel:
         require(
             all(_DTYPES[meta["dtype"]] == "float" for meta in metas), "its inputs must be float32"
         )
+        inputs = _input_names(described, program.input_names)
         outputs = _output_names(described, len(described["signature"]["output_specs"]))
     except refusal.Unsupported as reason:
         raise refusal.UnsupportedModelError([f"the model: {reason}"]) from None
@@ -187,4 +219,4 @@ def load_pt2(path: Path) -> TorchModel:
             f"{path} is damaged, or from a PyTorch before 2.9 ({error!r}). "
             "Save it again with torch.export.save."
         ) from None
-    return TorchModel(program, tuple(map(torch.zeros, shapes)), program.input_names, outputs)
+    return TorchModel(program, tuple(map(torch.zeros, shapes)), inputs, outputs, program.refused)

@@ -9,6 +9,7 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,15 @@ def _adaptive_max_pool(images: Any, output_size: Sequence[int]) -> Any:
     return images, onnx_ops.Identity(images)  # The second stands for the indices.
 
 
+def _clamp(values: Any, min: Any = None, max: Any = None) -> Any:
+    """The exporter fails on an integer bound beside a float one."""
+    onnx_ops: Any = opset18
+    return onnx_ops.Clip(
+        values,
+        *(None if bound is None else onnx_ops.CastLike(bound, values) for bound in (min, max)),
+    )
+
+
 class TorchModel:
     """A module at inference. Its own training flags are put back after each use."""
 
@@ -77,9 +87,13 @@ class TorchModel:
         example: Any,
         input_names: Sequence[str] = (),
         output_names: Sequence[str] = (),
+        refused: Sequence[str] = (),
     ) -> None:
         """`example` is a tensor or an array, a tuple of them, or a dict by argument name."""
-        _refuse_by_name(module)
+        if isinstance(module, torch.jit.ScriptModule):
+            raise InputError(
+                "TorchScript cannot be exported. Give the nn.Module that it was made from."
+            )
         keywords = list(example) if isinstance(example, Mapping) else []
         parameters = inspect.signature(module.forward).parameters.values()
         declared = [p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
@@ -94,41 +108,67 @@ class TorchModel:
         self._device = next(module.parameters(), torch.empty(0)).device
         try:
             self._example = self._tensors(values)
-            with self._inference():
-                found = list(self._module.named(*self._example))
-        except (RuntimeError, TypeError, ValueError, IndexError) as error:
+            with self._inference(), _noting_refused_layers(module) as called:
+                found = list(self._module.named(*self._tensors(self._example)))
+        except InputError:
+            raise
+        except Exception as error:  # `forward` is the user's, and may raise anything.
             raise InputError(
-                f"The module does not run on its example inputs ({error}). Give float32 tensors "
+                f"The module does not run on its example inputs ({error!r}). Give float32 tensors "
                 "with a batch axis, as `forward` takes them."
             ) from None
+        self.refused = [*refused, *called.values()]
         names = output_names or found
         self.output_names = [f"{name}_out" if name in self.input_names else name for name in names]
 
     def to_onnx(self) -> onnx.ModelProto:
-        """The batch is dynamic, provided that the example has two samples or more."""
-        batch = [{0: torch.export.Dim.AUTO} if t.ndim else None for t in self._example]
+        """The batch is left open if the module works on one sample as it does on several."""
+        # Each is an example, and whether its first axis is open.
+        attempts = [(self._example, False)]
+        if self._takes_any_batch():
+            attempts = [(self._example, True), (tuple(t[:1] for t in self._example), False)]
+        for example, is_open in attempts:
+            try:
+                return self._export(example, is_open)
+            except Exception as error:  # The exporter's stages share no other base.
+                failure = error
+        raise InputError(_explain(failure))
+
+    def _takes_any_batch(self) -> bool:
+        """A saved program, or a `view(2, ...)`, has the example's batch built in."""
+        counts = {len(tensor) if tensor.ndim else 0 for tensor in self._example}
+        if len(counts) != 1 or counts.pop() < 2:
+            return False
+        rng = np.random.default_rng(0)
+        noise = [rng.uniform(-1, 1, tensor.shape) for tensor in self._example]
         try:
-            with self._inference(), _quietly():
-                program = torch.onnx.export(
-                    self._module,
-                    self._example,
-                    input_names=[f"input#{i}" for i in range(len(self.input_names))],
-                    output_names=[f"output#{i}" for i in range(len(self.output_names))],
-                    dynamic_shapes=(tuple(batch),),
-                    custom_translation_table={
-                        torch.ops.aten.adaptive_max_pool2d.default: _adaptive_max_pool
-                    },
-                    verbose=False,
-                )
-        except torch.onnx.OnnxExporterError as error:
-            cause: BaseException = error
-            while cause.__cause__:
-                cause = cause.__cause__
-            reason = re.sub(r"\x1b\[\d+m", "", str(cause)).strip().splitlines()[0][:300]
-            raise InputError(
-                f"PyTorch cannot export this module to ONNX: {reason} Replace that part; a branch "
-                "or a loop must not depend on a tensor's values."
-            ) from None
+            pairs = zip(self.run(noise), self.run([values[-1:] for values in noise]), strict=True)
+            for together, alone in pairs:
+                wanted = together[-1]
+                if wanted.squeeze().shape != alone.squeeze().shape:
+                    return False
+                slack = 1e-3 * np.abs(wanted[np.isfinite(wanted)]).max(initial=1e-3)
+                if not np.allclose(alone.squeeze(), wanted.squeeze(), 0, slack, equal_nan=True):
+                    return False
+        except Exception:  # `forward` is the user's, and may raise anything.
+            return False
+        return True
+
+    def _export(self, example: tuple[torch.Tensor, ...], is_open: bool) -> onnx.ModelProto:
+        batch = tuple({0: torch.export.Dim.AUTO} for _ in example)
+        with self._inference(), _quietly():
+            program = torch.onnx.export(
+                self._module,
+                self._tensors(example),
+                input_names=[f"input#{i}" for i in range(len(self.input_names))],
+                output_names=[f"output#{i}" for i in range(len(self.output_names))],
+                dynamic_shapes=(batch,) if is_open else None,
+                custom_translation_table={
+                    torch.ops.aten.adaptive_max_pool2d.default: _adaptive_max_pool,
+                    torch.ops.aten.clamp.default: _clamp,
+                },
+                verbose=False,
+            )
         assert program is not None
         model = program.model_proto
         # The exporter notes each node's stack trace, with this machine's paths in it.
@@ -142,8 +182,10 @@ class TorchModel:
             return [output.cpu().numpy() for output in self._module(*self._tensors(inputs))]
 
     def _tensors(self, values: Sequence[Any]) -> tuple[torch.Tensor, ...]:
+        """Copies, because `forward` may work in place."""
         tensors = (
-            v.detach() if torch.is_tensor(v) else torch.tensor(np.asarray(v)) for v in values
+            v.detach().clone() if torch.is_tensor(v) else torch.tensor(np.asarray(v))
+            for v in values
         )
         return tuple((t.float() if t.is_floating_point() else t).to(self._device) for t in tensors)
 
@@ -160,23 +202,35 @@ class TorchModel:
                 module.training = training
 
 
-def _refuse_by_name(module: nn.Module) -> None:
-    """The exporter would unroll these into many nodes that say nothing of their origin."""
-    if isinstance(module, torch.jit.ScriptModule):
-        raise InputError(
-            "TorchScript cannot be exported. Give the nn.Module that it was made from."
-        )
-    problems = [
-        f"{type(part).__name__} {name!r}: {reason}"
-        for name, part in module.named_modules()
-        for kind, reason in (
-            (nn.RNNBase | nn.RNNCellBase, refusal.RECURRENT),
-            (nn.MultiheadAttention, refusal.ATTENTION),
-        )
-        if isinstance(part, kind)
-    ]
-    if problems:
-        raise refusal.UnsupportedModelError(problems)
+def _explain(failure: BaseException) -> str:
+    while failure.__cause__:
+        failure = failure.__cause__
+    text = re.sub(r"\x1b\[\d+m", "", str(failure)).strip() or repr(failure)
+    remedy = "Replace that part."
+    if re.search("data.dependent", text, re.IGNORECASE):
+        remedy = "A branch or a loop must not depend on a tensor's values."
+    elif re.search("quantiz|PackedParams|_packed_params", text):
+        remedy = "Save a quantized module with torch.onnx.export(dynamo=False), and give that file."
+    return f"PyTorch cannot export this module to ONNX: {text.splitlines()[0][:300]} {remedy}"
+
+
+@contextlib.contextmanager
+def _noting_refused_layers(module: nn.Module) -> Iterator[dict[str, str]]:
+    """Those that get called. The exporter unrolls them into nodes that hide their origin."""
+    called: dict[str, str] = {}
+
+    def note(name: str, reason: str, part: nn.Module, _: Any) -> None:
+        called[name] = f"{type(part).__name__} {name!r}: {reason}"
+
+    with contextlib.ExitStack() as hooks:
+        for name, part in module.named_modules():
+            for kind, reason in (
+                (nn.RNNBase | nn.RNNCellBase, refusal.RECURRENT),
+                (nn.MultiheadAttention, refusal.ATTENTION),
+            ):
+                if isinstance(part, kind):
+                    hooks.enter_context(part.register_forward_pre_hook(partial(note, name, reason)))
+        yield called
 
 
 def _name_as_in_module(graph: onnx.GraphProto, ports: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,13 @@ def write_bundle(
         )
     else:
         self_test = network_self_test(source.graph)
-    sources = render_bundle(name, target, plan, source.pipeline, self_test, sections or Sections())
+    pipeline = source.pipeline
+    if pipeline:
+        # Neither the target nor the hop changes what a threshold means.
+        spec = pipeline.front_end
+        identity = digest(source.tflite, spec.radar, spec.window_frames)
+        pipeline = replace(pipeline, identity=int(identity[:16], 16))
+    sources = render_bundle(name, target, plan, pipeline, self_test, sections or Sections())
     write_sources(sources, folder)
     (folder / f"{name}.tflite").write_bytes(source.tflite)
     if source.onnx:
@@ -51,7 +57,8 @@ def write_bundle(
         "platform": target.platform if target.triple else platform_tag(),
         "library": library,
         "provenance": source.provenance,
-        "pipeline": source.pipeline and describe_pipeline(source.pipeline),
+        "pipeline": pipeline and describe_pipeline(pipeline),
+        "recordings": source.recordings,
     }
     for side, ports in (("inputs", plan.inputs), ("outputs", plan.outputs)):
         manifest[side] = [

@@ -7,8 +7,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from radarc import __version__
 from radarc.codegen.frontend import state_consumers
 from radarc.codegen.names import bundle_name
@@ -95,8 +93,9 @@ def export(
     """Compiles `model` and verifies the result.
 
     `model` is "hood", a checkpoint, a model file, an `nn.Module` or a `keras.Model`. A float model
-    needs `data`: typical inputs, as a .npy or .npz file, an array, or a dict of arrays. With
-    `front_end` and `head`, the network becomes part of a radar pipeline.
+    needs `data`: typical inputs, as a .npy or .npz file, an array, or a dict of arrays. For a
+    family, `data` is a data set on which to quantize and fit thresholds. With `front_end` and
+    `head`, the network becomes part of a radar pipeline.
 
     `window`, `hop` and `hold` are in seconds. `flash` and `ram` are budgets, such as "256K".
     `cc` is a GCC to use instead of the bundled clang. Raises InputError for input that is
@@ -112,8 +111,12 @@ def export(
     name = bundle_name(name, Path(title_of(model)).stem if plain else "hood")
     shown = Path(output or Path("build", f"{name}-{chip.name}"))
     folder = shown.resolve()
-    paths = (Path(given) for given in (model, radar, data) if isinstance(given, str | Path))
-    check_destination(folder, filter(Path.is_file, paths))
+    paths = (
+        Path(given)
+        for given in (model, radar, data)
+        if isinstance(given, str | Path) and given != "hood"
+    )
+    check_destination(folder, paths)
     network = NetworkOptions(data, example_inputs, front_end, head)
     source = open_source(model, options, network, budget)
     with staging(folder) as draft:
@@ -171,9 +174,9 @@ def _examine(
         spec, head = source.pipeline.front_end, source.pipeline.head
         stream = spec, exercise(spec)
         recordings = {"simulated frames": stream[1]}
-        if source.recording and len(source.recording.frames) >= spec.window_frames:
-            start = source.recording.first(spec.window_frames + _RECORDED_HOPS * spec.hop_frames)
-            recordings["the recording"] = np.concatenate(list(start.blocks()))
+        if source.recording and len(source.recording) >= spec.window_frames:
+            count = spec.window_frames + _RECORDED_HOPS * spec.hop_frames
+            recordings["the recording"] = source.recording[:count]
         for what, frames in recordings.items():
             found.checks += verify_pipeline(spec, source.graph, head, builds, frames, what)
     if not all(check.passed for check in found.checks):

@@ -194,7 +194,19 @@ def from_onnx(model: onnx.ModelProto, samples: Samples | None) -> FloatModel:
 
 
 def from_torch(module: TorchModel, samples: Samples | None) -> FloatModel:
-    return from_onnx(module.to_onnx(), samples).made_from("PyTorch", module.run)
+    others: list[str] = []
+    try:
+        found = from_onnx(module.to_onnx(), samples).made_from("PyTorch", module.run)
+    except InputError as error:
+        if not module.refused:
+            raise
+        # The nodes that a refused layer was unrolled into need no line of their own.
+        problems = error.problems if isinstance(error, UnsupportedModelError) else []
+        reasons = tuple(problem.rpartition(": ")[2] for problem in module.refused)
+        others = [problem for problem in problems if not problem.endswith(reasons)]
+    if module.refused:
+        raise UnsupportedModelError([*module.refused, *others])
+    return found
 
 
 def from_tflite(data: bytes, graph: Graph) -> FloatModel:

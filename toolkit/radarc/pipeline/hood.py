@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,61 +13,44 @@ from radarc import __version__
 from radarc.codegen.frontend import state_consumers
 from radarc.codegen.render import Pipeline
 from radarc.codegen.schedule import Plan
-from radarc.dsp.head import ReconstructionHead, error_sums
+from radarc.data.dataset import NO_DISTURBER, Entry, read_dataset
+from radarc.data.split import TEST, THRESHOLDS, TRAIN
+from radarc.dsp.head import ReconstructionHead, hold_frames
 from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.errors import InputError
 from radarc.firmware_templates.harness import Model
 from radarc.formats.tflite.writer import write_tflite
 from radarc.frameworks.pytorch import TorchModel
 from radarc.ir.graph import Array, Graph
-from radarc.models.checkpoint import Checkpoint
-from radarc.models.examples import Examples, simulated_examples
+from radarc.models.checkpoint import Checkpoint, DataRecord
 from radarc.models.hood import design, scenes
-from radarc.models.hood.weights import checkpoint_for, differences, network_of, weight_counts
+from radarc.models.hood.data import FOR_EXPORT, simulated_windows, split_windows
+from radarc.models.hood.weights import (
+    checkpoint_for,
+    class_thresholds,
+    differences,
+    network_of,
+    weight_counts,
+)
+from radarc.models.labelled import Labelled
+from radarc.models.scoring import PIXELS, as_floats, reconstruction_errors
 from radarc.pipeline.budget import Budget, Needs
 from radarc.pipeline.float_model import FloatModel, from_torch
 from radarc.pipeline.options import FamilyOptions
-from radarc.pipeline.radar_network import PIXELS
-from radarc.pipeline.samples import spread
 from radarc.pipeline.sensor import read_sensor
 from radarc.pipeline.source import Evaluation, Source
 from radarc.progress import announce
 from radarc.quantize import quantize
-from radarc.radar.infineon import Recording
-from radarc.radar.simulator import Scene
-from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, accuracy_gates
+from radarc.radar.recordings import Recording
+from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, auroc_gate, scene_name
+from radarc.report.errors import decisions_gate
 from radarc.report.layers import layer_figures
 from radarc.report.plots import reconstructions, score_plots
 
-Predictor = Callable[[Mapping[str, Array]], Mapping[str, Array]]
-_MAX_HOLD_S = 86_400
-_SCORED_AT_ONCE = 256
 _LAYER_SAMPLES = 24  # held-out windows on which each layer is compared with float
-_PICTURED = ("standing", "walking", "sitting", "fan", "curtain", "robot_vacuum", "")
-
-
-def _floats(codes: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: PIXELS.decode(values).astype(np.float32) for name, values in codes.items()}
-
-
-def _errors(predict: Predictor, inputs: Mapping[str, Array]) -> Array:
-    parts = (
-        {name: values[at : at + _SCORED_AT_ONCE] for name, values in inputs.items()}
-        for at in range(0, len(inputs[IMAGES[0]]), _SCORED_AT_ONCE)
-    )
-    return np.concatenate([error_sums(design.RECONSTRUCTIONS, {**p, **predict(p)}) for p in parts])
-
-
-def _thresholds(errors: Array, labels: Array) -> tuple[int, ...]:
-    """For each class, the least error that accepts the paper's share of its own windows."""
-    return tuple(
-        int(
-            np.ceil(
-                np.quantile(errors[labels == name, index], design.ACCEPTANCE, method="inverted_cdf")
-            )
-        )
-        for index, name in enumerate(scenes.CLASSES)
-    )
+_PICTURED = ("standing", "walking", "sitting", "fan", "curtain", "robot_vacuum", NO_DISTURBER)
+_ENOUGH_DECISIONS = 500  # to tell a share of 2%
+_errors = partial(reconstruction_errors, design.RECONSTRUCTIONS)
 
 
 def _least_needs(size: str, spec: FrontEnd) -> Needs:
@@ -79,11 +63,15 @@ def _least_needs(size: str, spec: FrontEnd) -> Needs:
 
 
 def _resolve(
-    path: Path | None, options: FamilyOptions, budget: Budget
+    given: Checkpoint | None,
+    path: Path | None,
+    options: FamilyOptions,
+    entries: Sequence[Entry],
+    budget: Budget,
 ) -> tuple[Checkpoint, FrontEnd, Recording | None]:
-    given = Checkpoint.load(path) if path else None
     stored = given.description if given else None
     radar, recording = read_sensor(options.radar, stored.radar if stored else design.PAPER_RADAR)
+    radar = entries[0].radar if entries else radar
     window_s = stored.window_s if stored else design.WINDOW_S
     window_s = window_s if options.window is None else options.window
     size = options.size or (stored.size if stored else "compact")
@@ -102,35 +90,46 @@ def _resolve(
     return given or checkpoint_for(size, radar, window_s), spec, recording
 
 
-def hood_source(path: Path | None, options: FamilyOptions, budget: Budget) -> Source:
-    hold_s = design.HOLD_S if options.hold is None else options.hold
-    if not 0 <= hold_s <= _MAX_HOLD_S:
-        raise InputError(f"--hold must be between 0 and {_MAX_HOLD_S} seconds, not {hold_s:g}.")
-    checkpoint, spec, recording = _resolve(path, options, budget)
-    network = network_of(checkpoint)
+def _windows(
+    checkpoint: Checkpoint, spec: FrontEnd, entries: Sequence[Entry]
+) -> tuple[dict[str, Labelled], DataRecord | None]:
+    """By role: from a data set, else from the checkpoint, else from the simulator."""
+    record = checkpoint.description.data
+    if entries:
+        seen = record.roles[TRAIN] if record else []
+        _, parts, own = split_windows(entries, spec, FOR_EXPORT, seen)
+        return parts, own.model_copy(update={"roles": {**own.roles, TRAIN: seen}})
+    if checkpoint.samples.keys() >= {THRESHOLDS, TEST}:
+        return checkpoint.samples, record
+    trained = record and record.model_copy(
+        update={"origin": "simulated", "roles": {TRAIN: record.roles[TRAIN]}}
+    )
+    return {role: simulated_windows(role, spec) for role in (THRESHOLDS, TEST)}, trained
 
-    step_s = max(spec.hop_s, 1.0)
-    fitting_scenes = scenes.calibration_scenes(spec.window_s, step_s)
-    test_scenes = scenes.held_out_scenes(spec.window_s, step_s)
-    fitting = simulated_examples("calibration recordings", fitting_scenes, spec)
-    held_out = simulated_examples("held-out recordings", test_scenes, spec)
+
+def hood_source(
+    path: Path | None, options: FamilyOptions, data: Path | None, budget: Budget
+) -> Source:
+    hold_s = design.HOLD_S if options.hold is None else options.hold
+    given = Checkpoint.load(path) if path else None
+    sensor = options.radar or (given.description.radar if given else None)
+    entries = read_dataset(data, scenes.LABELS, sensor) if data else []
+    checkpoint, spec, recording = _resolve(given, path, options, entries, budget)
+    hold = hold_frames(hold_s, spec)
+    network = network_of(checkpoint)
+    windows, record = _windows(checkpoint, spec, entries)
+    fitting = windows[THRESHOLDS]
 
     announce("Exporting to ONNX")
-    samples = _floats(fitting.codes)
+    samples = as_floats(fitting.at_most(1000).codes)
     example = {name: np.moveaxis(values[:2], -1, 1) for name, values in samples.items()}
     exact = from_torch(TorchModel(network, example, output_names=network.output_names), None)
     announce("Quantizing and fitting thresholds")
     graph = quantize(exact.graph, samples, dict.fromkeys(IMAGES, PIXELS))
-    labels = np.array([scenes.label(scene) for scene in fitting_scenes])[fitting.scene]
-    head = ReconstructionHead(
-        design.RECONSTRUCTIONS,
-        _thresholds(_errors(graph.predict, fitting.codes), labels),
-        design.MIN_CONTRAST,
-        round(hold_s / spec.radar.frame_period_s),
-    )
-    float_head = replace(
-        head, thresholds=_thresholds(_errors(exact.graph.predict, samples), labels)
-    )
+    thresholds = class_thresholds(_errors(graph.predict, fitting.images), fitting.label)
+    head = ReconstructionHead(design.RECONSTRUCTIONS, thresholds, design.MIN_CONTRAST, hold)
+    float_errors = _errors(exact.graph.predict, fitting.images, in_float=True)
+    float_head = replace(head, thresholds=class_thresholds(float_errors, fitting.label))
     provenance = checkpoint.description.provenance
     return Source(
         provenance=provenance,
@@ -138,9 +137,10 @@ def hood_source(path: Path | None, options: FamilyOptions, budget: Budget) -> So
         graph=graph,
         onnx=exact.onnx,
         pipeline=Pipeline(spec, head, provenance),
-        typical_inputs=dict(held_out.codes),
+        typical_inputs=dict(windows[TEST].codes),
         recording=recording,
-        evaluate=_Evaluator(spec, exact, graph, float_head, head, test_scenes, held_out),
+        recordings=record.roles if record else {},
+        evaluate=_Evaluator(spec, exact, graph, float_head, head, windows, record),
         checks=exact.check(samples),
     )
 
@@ -152,49 +152,65 @@ class _Evaluator:
     graph: Graph
     float_head: ReconstructionHead
     head: ReconstructionHead
-    scenes: Sequence[Scene]
-    examples: Examples
+    windows: Mapping[str, Labelled]
+    record: DataRecord | None
 
     def __call__(self, compiled: Model, plan: Plan) -> Evaluation:
-        codes = self.examples.codes
-        of_window = [self.scenes[index] for index in self.examples.scene]
+        test = self.windows[TEST].at_most(5000)
+        from_data_set = self.record is not None and TEST in self.record.roles
         data = HeldOut(
             classes=scenes.CLASSES,
-            label=np.array([scenes.label(scene) for scene in of_window]),
-            activity=np.array([next(iter(scene.people), "") for scene in of_window]),
-            disturber=np.array([next(iter(scene.disturbers), "") for scene in of_window]),
-            recording=self.examples.scene,
-            seen_disturbers=scenes.SEEN_DISTURBERS,
-            by_precision={
-                "float": self._judge(
-                    self.float_head, _errors(self.exact.graph.predict, _floats(codes))
-                ),
-                "int8": self._judge(self.head, _errors(compiled.infer, codes)),
-            },
+            label=test.label,
+            activity=test.activity,
+            disturber=test.disturber,
+            recording=test.recording,
+            seen_disturbers=None if from_data_set else scenes.SEEN_DISTURBERS,
+            by_precision=self._judge(test, compiled),
         )
-        chosen = [self._typical(data, content) for content in _PICTURED]
-        shown = {name: values[chosen] for name, values in codes.items()}
-        tensors = self.graph.run(shown)
-        few, figures = spread(codes, _LAYER_SAMPLES), accuracy_figures(data)
-        titles = [content or "empty room" for content in _PICTURED]
+        figures = accuracy_figures(data, self.record.origin if self.record else "simulated")
+        changed, compared = figures["changed_decisions"]["count"], len(test)
+        if compared < _ENOUGH_DECISIONS and len(self.windows.get(TRAIN, ())):
+            # Neither the scales nor the thresholds were fitted on the training windows either.
+            further = self._judge(self.windows[TRAIN].at_most(_ENOUGH_DECISIONS), compiled)
+            changed += int(np.sum(further["float"].presence != further["int8"].presence))
+            compared += len(further["int8"].presence)
+        chosen = self._typical(data)
+        tensors = self.graph.run(test[np.array(list(chosen.values()))].codes)
+        few = test.at_most(_LAYER_SAMPLES).codes
         return Evaluation(
-            layer_figures(plan, plan.graph.run(few), self.exact.graph.run(_floats(few))),
+            layer_figures(plan, plan.graph.run(few), self.exact.graph.run(as_floats(few))),
             {
                 "scores": score_plots(data),
-                "reconstructions": reconstructions(titles, self.head.classes, tensors, self.spec),
+                "reconstructions": reconstructions(
+                    list(chosen), self.head.classes, tensors, self.spec
+                ),
             },
-            accuracy_gates(figures),
+            [auroc_gate(figures), decisions_gate(changed, compared)],
             accuracy=figures,
         )
 
-    def _judge(self, head: ReconstructionHead, errors: Array) -> Judged:
-        scale = self.spec.score_per_error
-        presence = head.accepts(errors, self.examples.contrast)
-        return Judged(errors * scale, np.array(head.thresholds) * scale, presence)
+    def _judge(self, windows: Labelled, compiled: Model) -> dict[str, Judged]:
+        def judged(head: ReconstructionHead, errors: Array) -> Judged:
+            scale = self.spec.score_per_error
+            presence = head.accepts(errors, windows.contrast)
+            return Judged(errors * scale, np.array(head.thresholds) * scale, presence)
+
+        return {
+            "float": judged(
+                self.float_head, _errors(self.exact.graph.predict, windows.images, in_float=True)
+            ),
+            "int8": judged(self.head, _errors(compiled.infer, windows.images)),
+        }
 
     @staticmethod
-    def _typical(data: HeldOut, content: str) -> int:
-        """The window with the median score among those that hold this and nothing else."""
-        (windows,) = np.nonzero(np.char.add(data.activity, data.disturber) == content)
-        order = np.argsort(data.by_precision["int8"].scores[windows].min(axis=1))
-        return int(windows[order[len(order) // 2]])
+    def _typical(data: HeldOut) -> dict[str, int]:
+        """For a few kinds of scene, the window with the median score."""
+        contents = np.where(data.nobody, data.disturber, data.activity)
+        usual = set(_PICTURED) <= set(contents)
+        found = {}
+        for content in _PICTURED if usual else sorted(set(contents.tolist()))[: len(_PICTURED)]:
+            alone = (contents == content) & (data.nobody | (data.disturber == ""))
+            (windows,) = np.nonzero(alone if alone.any() else contents == content)
+            order = np.argsort(data.by_precision["int8"].scores[windows].min(axis=1))
+            found[scene_name(content)] = int(windows[order[len(order) // 2]])
+        return found

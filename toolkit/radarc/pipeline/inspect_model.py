@@ -70,7 +70,11 @@ def _family_network(model: Any, kind: Kind) -> tuple[Any, Any, dict[str, Any]]:
     checkpoint = Checkpoint.load(Path(model) if kind is Kind.CHECKPOINT else SHIPPED_CHECKPOINT)
     described = checkpoint.description
     image = np.zeros((1, 1, described.image_size, described.image_size), np.float32)
-    return network_of(checkpoint), (image, image), described.model_dump(mode="json")
+    return (
+        network_of(checkpoint),
+        (image, image),
+        described.model_dump(mode="json", exclude={"curve"}),
+    )
 
 
 def _port(graph: Graph, tensor: Tensor) -> dict[str, Any]:

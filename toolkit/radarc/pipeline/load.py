@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from radarc.errors import InputError
-from radarc.firmware_templates.harness import Model, Native, read_manifest
+from radarc.firmware_templates.harness import Model, Native, Stream, read_manifest
 from radarc.runtime.build import native_library
 
 _FIELDS = {"name", "target", "provenance", "pipeline", "inputs", "outputs", "files"}
@@ -27,7 +27,17 @@ def open_manifest(bundle: Path) -> dict[str, Any]:
     return manifest
 
 
-def load(bundle: str | Path) -> Model:
-    """The bundle's C, built for this machine on first use, behind the harness's interface."""
+def load(bundle: str | Path, params: str | Path | bool = True) -> Model:
+    """The bundle's C, built for this machine on first use, behind the harness's interface.
+
+    `params` is a file from `radarc calibrate`, True for the bundle's own if it has one, or False.
+    """
     open_manifest(Path(bundle))
-    return Model(bundle, Native(native_library(Path(bundle))))
+    return Model(bundle, Native(native_library(Path(bundle))), params)
+
+
+def open_stream(model: Model) -> Stream:
+    try:
+        return model.stream()
+    except ValueError as error:
+        raise InputError(str(error)) from None

@@ -22,7 +22,12 @@ def describe_pipeline(pipeline: Pipeline) -> dict[str, Any]:
         "labels": pipeline.head.label_names,
     }
     head.pop("label_names", None)
-    return {**asdict(spec), **head, "score_per_error": spec.score_per_error}
+    return {
+        **asdict(spec),
+        **head,
+        "score_per_error": spec.score_per_error,
+        "identity": f"{pipeline.identity:016x}",
+    }
 
 
 def read_pipeline(described: Mapping[str, Any]) -> tuple[FrontEnd, Head]:

@@ -50,6 +50,15 @@ def kind_of(model: Any) -> Kind:
     )
 
 
+def is_model_file(path: str | Path) -> bool:
+    """A checkpoint may have any suffix, even one of a recording's."""
+    try:
+        # An ONNX file is told by one byte, which raw samples may start with too.
+        return kind_of(path) is not Kind.ONNX
+    except InputError:
+        return False
+
+
 def title_of(model: Any) -> str:
     return Path(model).name if isinstance(model, str | Path) else type(model).__name__
 
@@ -63,7 +72,7 @@ def _kind_of_file(path: Path) -> Kind:
         start = file.read(32)
     if start[4:8] == IDENTIFIER:
         return Kind.TFLITE
-    if start[4:9] == b"\0\0\0\0{":
+    if start[4:10] == b'\0\0\0\0{"':
         return Kind.CHECKPOINT
     if start.startswith(b"PK\x03\x04"):
         return _kind_of_archive(path)

@@ -17,12 +17,13 @@ from radarc.firmware_templates.harness import Model
 from radarc.formats.tflite.prepare import beyond_micro
 from radarc.formats.tflite.writer import write_tflite
 from radarc.ir.graph import Graph, Tensor
+from radarc.models.scoring import PIXELS
 from radarc.passes.layout import merge_layout
 from radarc.pipeline.float_model import FloatModel, from_keras, from_onnx, from_tflite, from_torch
 from radarc.pipeline.model_kind import Kind, title_of
 from radarc.pipeline.options import NetworkOptions
 from radarc.pipeline.radar_graph import behind_front_end, split_windows
-from radarc.pipeline.radar_network import PIXELS
+from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
 from radarc.pipeline.samples import Samples, for_graph, read_samples, spread
 from radarc.pipeline.source import Evaluation, Source
 from radarc.pipeline.tflite_file import open_tflite
@@ -82,6 +83,14 @@ def open_network(
 def network_source(model: Any, kind: Kind, options: NetworkOptions) -> Source:
     if (options.front_end is None) != (options.head is None):
         raise InputError("A radar pipeline needs both front_end and head. Give both, or neither.")
+    if options.head is not None and not (
+        isinstance(options.head, Classifier | Reconstruction)
+        and isinstance(options.front_end, RadarFrontEnd)
+    ):
+        raise InputError(
+            "Give front_end=radarc.RadarFrontEnd(...), and head=radarc.Classifier(labels) or "
+            "head=radarc.Reconstruction()."
+        )
     given = None if options.data is None else read_samples(options.data)
     network = open_network(model, kind, None if options.head else given, options.example_inputs)
     title = title_of(model)

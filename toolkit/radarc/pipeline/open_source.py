@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from radarc.errors import InputError
 from radarc.pipeline.budget import Budget
 from radarc.pipeline.model_kind import Kind, kind_of
 from radarc.pipeline.network import network_source
@@ -20,7 +22,12 @@ def open_source(
     if kind.is_plain_network:
         refuse_options(family, "These options are for a family; a network is compiled as it is.")
         return network_source(model, kind, network)
-    refuse_options(network, "HOOD is calibrated on the simulator, and has its own pipeline.")
+    refuse_options(replace(network, data=None), "HOOD has its own inputs and its own pipeline.")
+    if not isinstance(network.data, str | Path | None):
+        raise InputError("A family's data is a folder of recordings or a CSV. Give its path.")
     from radarc.pipeline.hood import hood_source  # Only this path needs PyTorch.
 
-    return hood_source(Path(model) if kind is Kind.CHECKPOINT else None, family, budget or Budget())
+    checkpoint = Path(model) if kind is Kind.CHECKPOINT else None
+    return hood_source(
+        checkpoint, family, Path(network.data) if network.data else None, budget or Budget()
+    )

@@ -10,9 +10,10 @@ import numpy as np
 from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.errors import InputError
 from radarc.ir.graph import Graph, Node, Op, Tensor
+from radarc.models.scoring import PIXELS
 from radarc.ops import Concat, Reshape, Round, Select
 from radarc.passes import simplify
-from radarc.pipeline.radar_network import PIXELS, Classifier, Reconstruction
+from radarc.pipeline.radar_network import Classifier, Reconstruction
 from radarc.pipeline.samples import Samples
 
 MIN_WINDOWS = 64
@@ -70,6 +71,7 @@ def behind_front_end(
     outputs, after = tuple(inner[tensor] for tensor in graph.outputs), []
     swapped = graph.channels_first & {tensor.name for tensor in outputs}
     if isinstance(head, Reconstruction):
+        outputs = _in_order_of(images, outputs)
         if [tensor.size for tensor in outputs] != [tensor.size for tensor in graph.inputs]:
             raise InputError(
                 "To reconstruct, the network needs an output like each input, in their order."
@@ -108,6 +110,13 @@ def _feeding(
         f"'macro' and 'micro' of 1 x {size} x {size}. It takes "
         f"{', '.join(f'{t.name!r} of {t.size:,} values' for t in inputs)}."
     )
+
+
+def _in_order_of(images: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Outputs that are named after the images go by name, and others by place."""
+    named = [[t for t in outputs if image.name in t.name.lower()] for image in images]
+    matched = tuple(found[0] for found in named if len(found) == 1)
+    return matched if len(set(matched)) == len(images) == len(outputs) else outputs
 
 
 def _as_images(outputs: tuple[Tensor, ...], images: tuple[Tensor, ...]) -> list[Node]:

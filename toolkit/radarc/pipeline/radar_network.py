@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from radarc.dsp.head import SENSOR_FAULT, UNKNOWN, ClassifierHead, Head, ReconstructionHead
-from radarc.dsp.spec import PIXEL_STEP, FrontEnd
+from radarc.dsp.head import (
+    SENSOR_FAULT,
+    UNKNOWN,
+    ClassifierHead,
+    Head,
+    ReconstructionHead,
+    hold_frames,
+)
+from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
-from radarc.ir.graph import Array, Graph, Quantization
+from radarc.ir.graph import Array, Graph
 from radarc.models.hood.design import PAPER_RADAR
+from radarc.models.recorded import recording_windows
+from radarc.models.scoring import PIXELS, accepting_threshold
 from radarc.pipeline.samples import Samples
 from radarc.pipeline.sensor import read_sensor
 from radarc.radar.config import RadarConfig
-from radarc.radar.infineon import Recording, read_recording
-from radarc.runtime.features import compiled_windows, front_end_library
+from radarc.radar.recordings import Recording, read_recording
+from radarc.runtime.features import front_end_library
 
-PIXELS = Quantization(PIXEL_STEP, -128)
 _SIZES = (16, 32, 64)
-_MAX_HOLD_S = 86_400
 
 
 class RadarFrontEnd:
@@ -53,7 +60,7 @@ class RadarFrontEnd:
         sensor fault are left out.
         """
         if isinstance(source, str | Path):
-            recording = read_recording(Path(source))
+            recording = read_recording(Path(source), self.radar)
         else:
             frames = np.asarray(source)
             if frames.dtype.kind not in "iu" or frames.shape[1:] != self.radar.frame_shape:
@@ -61,21 +68,24 @@ class RadarFrontEnd:
                     f"The frames are {frames.dtype} of shape {frames.shape}. Give integer ADC "
                     f"counts, in frames of (rx, chirps, samples) = {self.radar.frame_shape}."
                 )
-            recording = Recording(Path("The array"), self.radar, frames)
+            recording = Recording(
+                Path("The array"),
+                "array",
+                asdict(self.radar),
+                len(frames),
+                lambda a, b: frames[a:b],
+            )
         if differences := self.radar.differences(recording.radar):
             raise InputError(
                 f"{source} does not suit this front end. It has {'; '.join(differences)}."
             )
-        if len(recording.frames) < self.spec.window_frames:
+        if len(recording) < self.spec.window_frames:
             raise InputError(
-                f"{len(recording.frames)} frames are fewer than the {self.spec.window_frames} of "
+                f"{len(recording)} frames are fewer than the {self.spec.window_frames} of "
                 "one window. Record for longer, or choose a shorter window."
             )
-        windows = compiled_windows(front_end_library(self.spec), self.spec, recording.blocks())
-        codes = np.array([window.images for window in windows if not window.fault], np.int8)
-        return PIXELS.decode(codes.reshape(-1, 2, self.spec.size, self.spec.size)).astype(
-            np.float32
-        )
+        windows = recording_windows(recording, self.spec, front_end_library(self.spec))
+        return PIXELS.decode(windows.images[~windows.fault]).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -124,20 +134,17 @@ class Reconstruction:
     hold: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (0 < self.accept <= 1 and 0 <= self.hold <= _MAX_HOLD_S):
-            raise InputError(
-                f"accept must be above 0 and at most 1, and hold 0 to {_MAX_HOLD_S} s."
-            )
+        if not 0 < self.accept <= 1:
+            raise InputError(f"accept must be above 0 and at most 1, not {self.accept:g}.")
 
     def fit(self, graph: Graph, samples: Samples, spec: FrontEnd) -> Head:
         pairs = {o.name: i.name for o, i in zip(graph.outputs, graph.inputs, strict=True)}
-        hold = round(self.hold / spec.radar.frame_period_s)
+        hold = hold_frames(self.hold, spec)
         head = ReconstructionHead(
             {"normal": pairs}, (), 0, hold, ("anomaly", "normal", SENSOR_FAULT)
         )
         errors = head.measure(samples | graph.predict(samples))
-        threshold = np.ceil(np.quantile(errors, self.accept, method="inverted_cdf"))
-        return replace(head, thresholds=(int(threshold),))
+        return replace(head, thresholds=(accepting_threshold(errors, self.accept),))
 
     def decisions(self, head: Head, tensors: Samples) -> Array:
         assert isinstance(head, ReconstructionHead)

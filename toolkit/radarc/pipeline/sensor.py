@@ -6,7 +6,8 @@ from pathlib import Path
 
 from radarc.errors import InputError
 from radarc.radar.config import RadarConfig
-from radarc.radar.infineon import Recording, is_recording, read_config, read_recording
+from radarc.radar.recordings import Recording, is_recording, read_recording
+from radarc.radar.settings import read_config
 
 
 def read_sensor(path: Path | None, default: RadarConfig) -> tuple[RadarConfig, Recording | None]:

@@ -9,7 +9,7 @@ from radarc.codegen.render import Pipeline
 from radarc.codegen.schedule import Plan
 from radarc.firmware_templates.harness import Model
 from radarc.ir.graph import Array, Graph
-from radarc.radar.infineon import Recording
+from radarc.radar.recordings import Recording
 from radarc.runtime.checks import Check
 
 
@@ -39,5 +39,6 @@ class Source:
     pipeline: Pipeline | None = None
     typical_inputs: dict[str, Array] | None = None
     recording: Recording | None = None
+    recordings: dict[str, list[str]] = field(default_factory=dict)  # fingerprints, by their role
     evaluate: Evaluator | None = None
     checks: list[Check] = field(default_factory=list)

@@ -21,9 +21,9 @@ def _setting(label: str, low: float, high: float, tolerance: float | None, **opt
 
 @dataclass(frozen=True)
 class RadarConfig:
-    """One transmitter, real 12-bit samples, frames of equally spaced chirps."""
+    """Real 12-bit samples, in frames of equally spaced chirps. `rx` counts virtual antennas."""
 
-    rx: int = _setting("receive antennas", 1, 8, 0)
+    rx: int = _setting("receive antennas", 1, 16, 0)
     chirps: int = _setting("chirps per frame", 1, 512, 0)
     samples: int = _setting("samples per chirp", 8, 1024, 0)
     centre_hz: float = _setting("centre frequency (Hz)", 1e9, 3e11, 0.03)
@@ -70,6 +70,10 @@ class RadarConfig:
     @property
     def max_speed_m_s(self) -> float:
         return self.wavelength_m / (4 * self.chirp_period_s)
+
+    @property
+    def speed_resolution_m_s(self) -> float:
+        return 2 * self.max_speed_m_s / self.chirps
 
     def differences(self, other: RadarConfig) -> list[str]:
         """The settings in which `other` is too far from this one to share a model."""

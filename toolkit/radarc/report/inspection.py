@@ -5,21 +5,75 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from radarc.report.summary import count_text, size_text
+from radarc.report.summary import count_text, printable, size_text
 
 _NAME_WIDTH = 28
 
 
 def inspection_text(found: Mapping[str, Any]) -> str:
-    describe = {"model": _model, "bundle": _bundle}.get(found["kind"], _fields)
-    # Names come from the file, and must not steer the terminal.
-    return "\n".join(
-        "".join(c if c.isprintable() else "?" for c in line).rstrip() for line in describe(found)
+    describe = {"model": _model, "bundle": _bundle, "recording": _recording}[found["kind"]]
+    return printable(describe(found))
+
+
+def _recording(found: Mapping[str, Any]) -> Iterator[str]:
+    kind = "complex" if found["complex"] else "real"
+    length = (
+        f", {found['duration_s']:.1f} s at {1 / found['frame_period_s']:.3g} Hz"
+        if found["duration_s"]
+        else ""
     )
-
-
-def _fields(found: Mapping[str, Any]) -> Iterator[str]:
-    return (f"  {key.replace('_', ' '):<16}{value}" for key, value in found.items())
+    shape = f"{found['rx']} rx x {found['chirps']} chirps x {found['samples']} {kind} samples"
+    rows = [("Frames", f"{found['frames']} of {shape}{length}")]
+    if found["max_range_m"]:
+        band = f"{found['bandwidth_hz'] / 1e9:.3g} GHz wide at {found['centre_hz'] / 1e9:.4g} GHz"
+        rows += [
+            ("Chirps", f"{band}, {found['chirp_period_s'] * 1e6:.4g} us apart"),
+            (
+                "Range",
+                f"to {found['max_range_m']:.3g} m, in steps of {found['range_resolution_m']:.3g} m",
+            ),
+            (
+                "Speed",
+                f"to {found['max_speed_m_s']:.3g} m/s, in steps of "
+                f"{found['speed_resolution_m_s']:.3g} m/s",
+            ),
+        ]
+    clipping = (
+        f"{found['clipped_percent']:.3g}% CLIPPED: lower the gain"
+        if found["clipped_percent"]
+        else "no clipping"
+    )
+    dead = (
+        f"DEAD: {', '.join(map(str, found['dead_antennas']))}"
+        if found["dead_antennas"]
+        else "all alive"
+    )
+    dropped = f"{found['dropped_frames']} frames"
+    if found["gaps"]:
+        dropped += (
+            f", before frame {', '.join(str(gap['before_frame']) for gap in found['gaps'][:8])}"
+        )
+    rows += [
+        ("ADC", f"{found['adc_min']} to {found['adc_max']}; {clipping}"),
+        (
+            "Antennas",
+            f"swing {', '.join(f'{s:.0f}' for s in found['antenna_swings'])} counts; {dead}",
+        ),
+        ("Dropped", dropped if found["gaps"] else "none that the file shows"),
+        *[("Repeated", f"{found['repeated_frames']} frames equal the one before")]
+        * bool(found["repeated_frames"]),
+        *(
+            ("Label", f"{s['start_s']:.1f} to {s['end_s']:.1f} s: {s['label']}")
+            for s in found["labels"][:20]
+        ),
+        *(("Note", note) for note in found["notes"]),
+        ("Pictures", found["picture"]),
+    ]
+    yield from (
+        f"{found['path']}: {found['format']}",
+        "",
+        *(f"  {name:<10}{text}" for name, text in rows),
+    )
 
 
 def _ports(found: Mapping[str, Any], skipped_axes: int = 0) -> Iterator[str]:
@@ -50,8 +104,9 @@ def _model(found: Mapping[str, Any]) -> Iterator[str]:
         return
     yield f"{found['name']}: {found['format']}, {found['precision']}; every node is supported"
     yield ""
-    if "checkpoint" in found:
-        yield f"  {'Weights':<9}{found['checkpoint']['provenance']}"
+    if stored := found.get("checkpoint"):
+        yield f"  {'Weights':<9}{stored['provenance']}"
+        yield f"  {'Window':<9}{stored['window_s']:g} s"
     yield from _ports(found)
     yield f"  {'MACs':<9}{count_text(found['macs'])}"
     yield ""

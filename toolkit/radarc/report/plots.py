@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,13 @@ from radarc.ir.graph import Array
 
 if TYPE_CHECKING:
     from radarc.report.accuracy import HeldOut
+    from radarc.report.evaluation import Scored
 
 _PERSON, _DISTURBER, _EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
 _DPI = 110
 
 
-def _figure(height: float) -> Figure:
+def new_figure(height: float) -> Figure:
     return Figure(figsize=(10, height), layout="constrained")
 
 
@@ -34,7 +35,7 @@ def score_plots(data: HeldOut) -> str:
     """For each class: histograms with the thresholds, and ROC curves."""
     from sklearn.metrics import roc_curve  # slow to import, and only families need it
 
-    figure = _figure(3.1 * len(data.classes))
+    figure = new_figure(3.1 * len(data.classes))
     grid = figure.subplots(len(data.classes), 2, squeeze=False, width_ratios=(2.2, 1))
     for index, (name, (spread, roc)) in enumerate(zip(data.classes, grid, strict=True)):
         members, title = data.label == name, name.replace("_", " ")
@@ -77,7 +78,7 @@ def reconstructions(
         for image in dict.fromkeys(outputs.values())
         for name in (image, *(output for output, source in outputs.items() if source == image))
     ]
-    figure = _figure(1.45 * len(titles) + 0.5)
+    figure = new_figure(1.45 * len(titles) + 0.5)
     grid = figure.subplots(len(titles), len(columns), squeeze=False)
     for row, (title, axes) in enumerate(zip(titles, grid, strict=True)):
         for name, axis in zip(columns, axes, strict=True):
@@ -89,15 +90,72 @@ def reconstructions(
             if row == 0:
                 words = name.replace("_", " ")
                 axis.set_title(words if name in outputs else f"{words} input", fontsize=9)
-        axes[0].set_ylabel(title.replace("_", " "), fontsize=9)
+        axes[0].set_ylabel(title, fontsize=9, parse_math=False)
     figure.supxlabel("range in metres upwards, Doppler across", fontsize=9)
     return _encode(figure)
+
+
+def roc_plots(scored: Scored, single: Scored, classes: Sequence[str], nobody: str) -> Figure:
+    """Each class against nobody, against each disturber, and without the sliding sum."""
+    from sklearn.metrics import roc_curve
+
+    figure = new_figure(4.6)
+    for index, (name, axis) in enumerate(
+        zip(classes, figure.subplots(1, len(classes), squeeze=False)[0], strict=True)
+    ):
+        curves: list[tuple[str, Scored, Array, dict[str, Any]]] = [
+            ("all", scored, scored.negatives(nobody), {"color": "black", "lw": 2.2, "zorder": 3}),
+            (
+                "all, without the sliding sum",
+                single,
+                single.negatives(nobody),
+                {"color": "black", "ls": ":"},
+            ),
+            *(
+                (kind, scored, own, {"lw": 1})
+                for kind, own in list(scored.by_disturber(nobody).items())[:9]
+            ),
+        ]
+        for label, windows, others, style in curves:
+            people = windows.of_label(name)
+            if people.any() and others.any():
+                rates = roc_curve(people[people | others], -windows.errors[people | others, index])[
+                    :2
+                ]
+                axis.plot(*rates, label=label.replace("$", r"\$"), **style)
+        axis.set(
+            xlabel="windows of nobody accepted",
+            ylabel="people accepted",
+            title=name.replace("_", " "),
+        )
+        if axis.lines:
+            axis.legend(fontsize=8, loc="lower right")
+        else:
+            axis.text(0.5, 0.5, f"This needs recordings of {name} and of {nobody}.", ha="center")
+    return figure
+
+
+def loss_curves(curve: Sequence[tuple[int, float, float | None]]) -> Figure:
+    figure = new_figure(4)
+    axis, (steps, training, validation) = figure.subplots(), zip(*curve, strict=True)
+    axis.plot(steps, training, ".-", color=_PERSON, label="training")
+    if None not in validation:
+        axis.plot(
+            steps,
+            validation,
+            ".-",
+            color=_DISTURBER,
+            label="people in the recordings for thresholds",
+        )
+    axis.set(xlabel="step", ylabel="loss (summed MSE)", yscale="log")
+    axis.legend()
+    return figure
 
 
 def output_plots(exact: Mapping[str, Array], found: Mapping[str, Array]) -> str:
     """For the first few outputs: integer against float, and the spread of the error."""
     names = list(exact)[:4]
-    figure = _figure(2.6 * len(names))
+    figure = new_figure(2.6 * len(names))
     grid = figure.subplots(len(names), 2, squeeze=False)
     for name, (scatter, spread) in zip(names, grid, strict=True):
         wanted, got = exact[name].ravel(), found[name].ravel()
@@ -117,7 +175,7 @@ def layer_plots(layers: list[dict[str, Any]]) -> str:
     measures = {"macs": "MACs", "constant_bytes": "constant bytes"}
     if any(layer["snr_db"] is not None for layer in shown):
         measures["snr_db"] = "signal to error against float (dB)"
-    figure = _figure(0.2 * len(shown) + 0.9)
+    figure = new_figure(0.2 * len(shown) + 0.9)
     axes = figure.subplots(1, len(measures), sharey=True)
     for axis, (key, title) in zip(axes, measures.items(), strict=True):
         axis.barh(

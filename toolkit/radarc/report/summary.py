@@ -2,18 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
 def size_text(count: int) -> str:
     if count < 1024:
         return f"{count} B"
+    if count >= 2**30:
+        return f"{count / 2**30:.2f} GiB"
     return f"{count / 2**20:.2f} MiB" if count >= 2**20 else f"{count / 1024:.1f} KiB"
 
 
 def count_text(count: int) -> str:
     return f"{count / 1e6:.2f} M" if count >= 100_000 else f"{count:,}"
+
+
+def printable(lines: Iterable[str]) -> str:
+    """Names come from the user's files, and must not steer the terminal."""
+    return "\n".join(
+        "".join(c if c.isprintable() else "?" for c in line).rstrip() for line in lines
+    )
+
+
+def estimate_text(figure: Mapping[str, Any]) -> str:
+    interval = " ({:.1f} to {:.1f})".format(*figure["interval"]) if figure["interval"] else ""
+    return f"{figure['value']:.1f}{interval}"
+
+
+def recordings_text(origin: str) -> str:
+    return "simulated recordings" if origin == "simulated" else "recordings"
 
 
 def resource_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -43,13 +61,13 @@ def _accuracy_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
     rows = [
         (
             "Held out",
-            f"{figures['windows']} windows of {figures['recordings']} simulated recordings",
+            f"{figures['windows']} windows of {figures['recordings']} "
+            f"{recordings_text(figures['data'])}",
         )
     ]
     for name, own in figures["classes"].items():
         exact, int8 = own["float"]["auroc"], own["int8"]["auroc"]
-        low, high = int8["interval"]
-        text = f"int8 {int8['value']:.1f} ({low:.1f} to {high:.1f}), float {exact['value']:.1f}"
+        text = f"int8 {estimate_text(int8)}, float {exact['value']:.1f}"
         rows.append(("AUROC" if len(rows) == 1 else "", f"{name.replace('_', ' ')}: {text}"))
     shares = (f"{v:.0f}% of {k.replace('_', ' ')}" for k, v in figures["int8_presence"].items())
     return [*rows, ("Presence", ", ".join(shares))]
@@ -95,7 +113,7 @@ def summary(report: Mapping[str, Any]) -> str:
         ),
         *(f"  not run: {note}" for note in report["not_run"]),
     ]
-    return "\n".join(lines)
+    return printable(lines)
 
 
 def bench_summary(figures: Mapping[str, Any]) -> str:

@@ -38,14 +38,15 @@ def target_machine(library: Path, name: str, tools: Toolchain) -> Machine:
 
 def target_build(bundle: Path, tools: Toolchain) -> Model:
     manifest = read_manifest(bundle)
-    return Model(bundle, target_machine(bundle / manifest["library"], manifest["name"], tools))
+    machine = target_machine(bundle / manifest["library"], manifest["name"], tools)
+    return Model(bundle, machine, params=False)
 
 
 def running_builds(bundle: Path, tools: Toolchain) -> dict[Toolchain, Model]:
     """The target's own library if it can be run, then a native build where that is another one."""
     builds = {} if why_not_run(tools.target) else {tools: target_build(bundle, tools)}
     if tools.target.triple:
-        builds[Toolchain(HOST)] = Model(bundle, Native(native_library(bundle)))
+        builds[Toolchain(HOST)] = Model(bundle, Native(native_library(bundle)), params=False)
     return builds
 
 

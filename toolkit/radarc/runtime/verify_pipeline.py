@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise, product
 
@@ -11,18 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radarc.dsp.frontend import Window, windows
-from radarc.dsp.head import UNKNOWN, ClassifierHead, Head, measure_windows
+from radarc.dsp.head import UNKNOWN, ClassifierHead, Head, measure_windows, within_range
 from radarc.dsp.spec import FrontEnd
 from radarc.firmware_templates.harness import Decision, Model
 from radarc.ir.graph import Graph
 from radarc.radar.config import ADC_MAX
+from radarc.radar.recordings import Recording
 from radarc.radar.simulator import Scene, simulate
 from radarc.runtime.build import Toolchain
 from radarc.runtime.checks import Check, attempt
 from radarc.runtime.features import in_sensor_order, window_in
 from radarc.runtime.machines import describe
 
-Frames = NDArray[np.uint16]
+Frames = NDArray[np.uint16] | Recording  # both give an array for a slice
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def reference_decisions(spec: FrontEnd, graph: Graph, head: Head, frames: Frames
     return list(map(Expected, found, errors.tolist(), head.labels(found, errors)))
 
 
-def exercise(spec: FrontEnd) -> Frames:
+def exercise(spec: FrontEnd) -> NDArray[np.uint16]:
     """A person beside a fan, then a hop of full-scale noise, which also reads as a fault."""
     duration = spec.window_s + 2 * spec.hop_s
     scene = Scene(room=0, seed=0, duration_s=duration, people=("sitting",), disturbers=("fan",))
@@ -128,6 +129,21 @@ def _threshold_fault(
     return None
 
 
+def _range_fault(
+    model: Model, spec: FrontEnd, graph: Graph, head: Head, frames: Frames, window: Window
+) -> str | None:
+    if isinstance(head, ClassifierHead):
+        return None
+    stream, rows = model.stream(), spec.size // 8
+    stream.params["range_rows"] = rows
+    stream.push(in_sensor_order(frames[: spec.window_frames]))
+    images, contrast = within_range(window.images, window.contrast, rows)
+    (errors,) = measure_windows(head, graph.predict, [replace(window, images=images)]).tolist()
+    found = stream.decide()
+    agrees = found and (found.contrast, list(found.errors.values())) == (int(contrast), errors)
+    return None if agrees else "the errors or the contrast differ with a maximum range"
+
+
 def verify_pipeline(
     spec: FrontEnd,
     graph: Graph,
@@ -142,7 +158,9 @@ def verify_pipeline(
         found = pipeline_fault(model, spec, head, frames, expected)
         if found or not expected or expected[0].window.fault:
             return found
-        return _threshold_fault(model, spec, head, frames, expected[0])
+        return _threshold_fault(model, spec, head, frames, expected[0]) or _range_fault(
+            model, spec, graph, head, frames, expected[0].window
+        )
 
     success = f"every bit, {len(expected)} decisions on {what}"
     return [

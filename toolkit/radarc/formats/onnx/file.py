@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 
 from radarc.errors import InputError
 from radarc.formats.limits import MAX_MODEL_BYTES
-from radarc.ops import Round
+from radarc.ops import Unary
 
 MIN_OPSET = 11
 Declared = tuple[int | None, ...]  # None for an axis whose length is left open
@@ -46,7 +46,21 @@ def load_onnx(path: Path) -> onnx.ModelProto:
         raise InputError(
             f"{path} cannot be brought to opset {MIN_OPSET} ({str(error)[:200]}). Export it again."
         ) from None
+    _separate_outputs(model.graph)
     return model
+
+
+def _separate_outputs(graph: onnx.GraphProto) -> None:
+    """An output that is an input or an earlier output becomes a copy, under a name of its own."""
+    ports = {value.name for value in graph.input}
+    taken = ports | {name for node in graph.node for name in node.output}
+    for output in graph.output:
+        if (source := output.name) in ports:
+            while output.name in taken:
+                output.name += "_out"
+            graph.node.append(onnx.helper.make_node("Identity", [source], [output.name]))
+        ports.add(output.name)
+        taken.add(output.name)
 
 
 def declared_inputs(model: onnx.ModelProto) -> dict[str, Declared]:
@@ -67,7 +81,7 @@ def declared_inputs(model: onnx.ModelProto) -> dict[str, Declared]:
 
 
 def without_rounding(
-    model: onnx.ModelProto, roundings: Mapping[str, Round | None]
+    model: onnx.ModelProto, roundings: Mapping[str, Unary | None]
 ) -> onnx.ModelProto:
     """A QDQ model that only saturates its activations, as its float graph does.
 

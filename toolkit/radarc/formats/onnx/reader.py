@@ -17,7 +17,7 @@ from radarc.formats.onnx.call import Call, reads
 from radarc.formats.onnx.constants import FOLDED, evaluate
 from radarc.formats.refusal import Unsupported, UnsupportedModelError, require
 from radarc.ir.graph import Array, Graph, Quantization, Shape, Tensor
-from radarc.ops import Round
+from radarc.ops import Clip, Round, Unary
 
 __all__ = ["Layout", "read_onnx", "reads"]
 _QUANTIZED_OPERATOR = "quantized operators are not supported; quantize in the QDQ format"
@@ -48,7 +48,7 @@ class Layout:
 class Reading:
     graph: Graph
     # The nodes that quantize or dequantize an activation, by their output.
-    roundings: Mapping[str, Round | None]
+    roundings: Mapping[str, Unary | None]
 
 
 class _Reader:
@@ -61,7 +61,7 @@ class _Reader:
         self.values: dict[str, Operand] = {}
         self.weight_steps: dict[str, Array] = {}
         self.codes: dict[str, Quantization] = {}  # values between a quantize and a dequantize
-        self.roundings: dict[str, Round | None] = {}
+        self.roundings: dict[str, Unary | None] = {}
         self.problems: list[str] = []
         self.failed: set[str] = set()
         self.swapped: set[str] = set()
@@ -78,7 +78,6 @@ class _Reader:
         view = self.values.get(name)
         require(isinstance(view, View), f"the output {name!r} does not depend on the inputs")
         require(name not in self.codes, f"the output {name!r} must be dequantized")
-        require(name not in self.layout.shapes, f"the output {name!r} is also an input")
         assert isinstance(view, View)
         if not self.layout.has_batch_axis or view.shape[:1] != (1,):
             view = self.builder.reshape(view, (1, *view.shape))
@@ -167,8 +166,10 @@ class _Reader:
             return [self._quantization(call)]
         coded = [self.codes[name] for name in node.input if name in self.codes]
         if coded:
-            require(kind in _MOVES or kind == "Cast", "it works on quantized values")
+            require(kind in {*_MOVES, "Cast", "Clip"}, "it works on quantized values")
             self.codes[node.output[0]] = coded[0]
+            if kind == "Clip":
+                return [self._narrowed(call, coded[0])]
             if kind == "Cast":
                 require(
                     call["to"] in (onnx.TensorProto.INT8, onnx.TensorProto.UINT8), "it casts codes"
@@ -180,6 +181,14 @@ class _Reader:
         if isinstance(results, View):
             return [self.builder.named(results, layers.layer_name(node))]
         return list(results)
+
+    def _narrowed(self, call: Call, q: Quantization) -> View:
+        """PyTorch clips the codes of a model that was trained with a reduced range."""
+        bounds = [call.constant(index) for index in (1, 2)]
+        codes = (bound.item() - 128 * (bound.dtype == np.uint8) for bound in bounds)
+        low, high = ((code - q.zero_point) * q.scale for code in codes)
+        self.roundings[call.node.output[0]] = clip = Clip((low, high))
+        return self.builder.unary(Round(q), self.builder.unary(clip, call.x))
 
     def _branch(self, call: Call) -> list[Operand]:
         """The older PyTorch exporter tests a length before it squeezes an axis."""

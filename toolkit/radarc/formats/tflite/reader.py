@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from radarc.formats import refusal
-from radarc.formats.arithmetic import Operand
+from radarc.formats.arithmetic import Operand, choose
 from radarc.formats.builder import Builder, View
 from radarc.formats.refusal import Unsupported, UnsupportedModelError, require
 from radarc.formats.tflite import layers, shapes  # noqa: F401 (they fill `reads`)
@@ -68,10 +68,13 @@ class _Reader:
                 self._stand_in(outputs)
 
     def _is_bookkeeping(self, operator: Any) -> bool:
-        """A table's indices are read with the table, and shapes with what they shape."""
+        """Indices, shapes and conditions are read with the operator that uses them."""
         if not len(operator.outputs) or op_name(self.model, operator) in _REFUSED:
             return False
         index = operator.outputs[0]
+        if op_name(self.model, operator) == "GREATER":
+            users = (o for o in self.subgraph.operators if index in o.inputs)
+            return {op_name(self.model, user) for user in users} in ({"SELECT"}, {"SELECT_V2"})
         if (
             type_name(self.tensors[index]) not in ("int32", "int64")
             or index in self.subgraph.outputs
@@ -94,11 +97,11 @@ class _Reader:
         name = op_name(self.model, operator)
         recurrent = name.endswith(("LSTM", "RNN"))
         unknown = refusal.RECURRENT if recurrent else _REFUSED.get(name, refusal.UNKNOWN)
-        require(name in reads.readers, unknown)
+        require(name in reads.readers or self._comparison(operator), unknown)
         result = quantization_of(self.tensors[operator.outputs[0]])
         self.builder.begin(self.names[operator.outputs[0]], result)
         call = Call(self.builder, self.model, operator, self.values)
-        found = self._table(call) or reads.readers[name](call)
+        found = self._table(call) or self._choice(call) or reads.readers[name](call)
         views = []
         for index, view in zip(
             operator.outputs, [found] if isinstance(found, View) else found, strict=True
@@ -113,6 +116,21 @@ class _Reader:
             in_order = view.has_order(range(view.rank))
             views.append(self.builder.named(view, self.names[index]) if in_order else view)
         return views
+
+    def _comparison(self, operator: Any) -> Any:
+        """The GREATER whose result this operator chooses by."""
+        if op_name(self.model, operator) not in ("SELECT", "SELECT_V2"):
+            return None
+        maker = self.makers.get(int(operator.inputs[0]))
+        return maker if maker and op_name(self.model, maker) == "GREATER" else None
+
+    def _choice(self, call: Call) -> View | None:
+        """Keras spells an ELU with an alpha of its own this way."""
+        if not (greater := self._comparison(call.operator)):
+            return None
+        require(not call.result, "its integer form is not supported; give radarc the float model")
+        compared = Call(self.builder, self.model, greater, self.values)
+        return choose(self.builder, compared.x, compared.operand(1), call.view(1), call.view(2))
 
     def _table(self, call: Call) -> View | None:
         """CAST, ADD of 128 and GATHER look an int8 tensor up in a constant table."""

@@ -1,0 +1,62 @@
+"""This process's place among those that `torchrun` started. Alone, it is the only one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import distributed
+
+T = TypeVar("T")
+_PATIENCE = timedelta(hours=12)  # One process extracts features while the others wait.
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    @property
+    def device(self) -> torch.device:
+        if not torch.cuda.is_available():
+            return torch.device("cpu")
+        return torch.device("cuda", self.local_rank % torch.cuda.device_count())
+
+    def from_leader(self, value: T) -> T:
+        box = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(box, device=torch.device("cpu"))
+        return box[0]
+
+    @contextmanager
+    def one_a_machine_first(self) -> Iterator[None]:
+        """For work that fills a machine's cache, which the others then find there."""
+        if self.size > 1 and self.local_rank:
+            distributed.barrier()
+        yield
+        if self.size > 1 and not self.local_rank:
+            distributed.barrier()
+
+
+@contextmanager
+def join_team() -> Iterator[Team]:
+    if int(os.environ.get("WORLD_SIZE", 1)) < 2 or "RANK" not in os.environ:
+        yield Team()
+        return
+    team = Team(*(int(os.environ.get(name, 0)) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
+    # Gloo serves CPUs and GPUs alike, and these networks' gradients are small.
+    distributed.init_process_group("gloo", timeout=_PATIENCE)
+    try:
+        yield team
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,1 @@
+"""Labelled recordings: finding them, and splitting them by purpose."""
