@@ -55,7 +55,7 @@ class ReconstructionHead:
             if self.accepts(error, window.contrast):
                 last_seen = window.frame
             held = last_seen is not None and window.frame - last_seen <= self.hold_frames
-            yield self.label_names[held]
+            yield self.label_names[int(held)]
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,19 @@ def _flattened(result: Any, name: str = "output") -> dict[str, torch.Tensor]:
     return {key: tensor for part, value in parts for key, tensor in _flattened(value, part).items()}
 
 
+class _FloatBounds(torch.overrides.TorchFunctionMode):
+    """The exporter fails on a clamp with an integer bound beside a float one."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def as_float(value: Any) -> Any:
+            return float(value) if type(value) is int else value
+
+        kwargs = kwargs or {}
+        if re.match("clamp|clip", func.__name__) and args and args[0].is_floating_point():
+            args, kwargs = map(as_float, args), {k: as_float(v) for k, v in kwargs.items()}
+        return func(*args, **kwargs)
+
+
 class _Positional(nn.Module):
     """Tensors in and out in a row, whatever the module's own signature."""
 
@@ -52,7 +65,8 @@ class _Positional(nn.Module):
         return _flattened(self.model(*inputs))
 
     def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        return tuple(self.named(*inputs).values())
+        with _FloatBounds():
+            return tuple(self.named(*inputs).values())
 
 
 def _adaptive_max_pool(images: Any, output_size: Sequence[int]) -> Any:
@@ -67,15 +81,6 @@ def _adaptive_max_pool(images: Any, output_size: Sequence[int]) -> Any:
         )
         images = onnx_ops.ReduceMax(windows, [axis], keepdims=0)
     return images, onnx_ops.Identity(images)  # The second stands for the indices.
-
-
-def _clamp(values: Any, min: Any = None, max: Any = None) -> Any:
-    """The exporter fails on an integer bound beside a float one."""
-    onnx_ops: Any = opset18
-    return onnx_ops.Clip(
-        values,
-        *(None if bound is None else onnx_ops.CastLike(bound, values) for bound in (min, max)),
-    )
 
 
 class TorchModel:
@@ -132,7 +137,7 @@ class TorchModel:
                 return self._export(example, is_open)
             except Exception as error:  # The exporter's stages share no other base.
                 failure = error
-        raise InputError(_explain(failure))
+        raise InputError(_explain(failure, self._module))
 
     def _takes_any_batch(self) -> bool:
         """A saved program, or a `view(2, ...)`, has the example's batch built in."""
@@ -165,7 +170,6 @@ class TorchModel:
                 dynamic_shapes=(batch,) if is_open else None,
                 custom_translation_table={
                     torch.ops.aten.adaptive_max_pool2d.default: _adaptive_max_pool,
-                    torch.ops.aten.clamp.default: _clamp,
                 },
                 verbose=False,
             )
@@ -202,15 +206,15 @@ class TorchModel:
                 module.training = training
 
 
-def _explain(failure: BaseException) -> str:
+def _explain(failure: BaseException, module: nn.Module) -> str:
     while failure.__cause__:
         failure = failure.__cause__
     text = re.sub(r"\x1b\[\d+m", "", str(failure)).strip() or repr(failure)
     remedy = "Replace that part."
-    if re.search("data.dependent", text, re.IGNORECASE):
-        remedy = "A branch or a loop must not depend on a tensor's values."
-    elif re.search("quantiz|PackedParams|_packed_params", text):
+    if any(type(part).__module__.startswith("torch.ao.") for part in module.modules()):
         remedy = "Save a quantized module with torch.onnx.export(dynamo=False), and give that file."
+    elif re.search("data.dependent", text, re.IGNORECASE):
+        remedy = "A branch or a loop must not depend on a tensor's values."
     return f"PyTorch cannot export this module to ONNX: {text.splitlines()[0][:300]} {remedy}"
 
 

@@ -184,7 +184,7 @@ class _Reader:
 
     def _narrowed(self, call: Call, q: Quantization) -> View:
         """PyTorch clips the codes of a model that was trained with a reduced range."""
-        bounds = [call.constant(index) for index in (1, 2)]
+        bounds = [call.constant(1, np.int8(-128)), call.constant(2, np.int8(127))]
         codes = (bound.item() - 128 * (bound.dtype == np.uint8) for bound in bounds)
         low, high = ((code - q.zero_point) * q.scale for code in codes)
         self.roundings[call.node.output[0]] = clip = Clip((low, high))
