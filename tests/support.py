@@ -23,6 +23,7 @@ from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.manifest import read_pipeline
 from radarc.pipeline.source import Source
 from radarc.quantize import quantize
+from radarc.radar.settings import infineon_document
 from radarc.radar.simulator import Scene, simulate
 from radarc.runtime.build import compile_library, library_name
 from radarc.runtime.machines import target_build
@@ -36,9 +37,15 @@ def tool(name):
     return None
 
 
-def cli(*arguments, cwd=None):
-    command = [sys.executable, "-c", "from radarc.cli.main import main; main()"]
-    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+def cli(*arguments, **options):
+    command = [sys.executable, "-m", "radarc", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def packed(samples):
+    """As the FIFO holds them: three bytes for two samples."""
+    first, second = samples.reshape(-1, 2).T
+    return np.stack([first >> 4, first << 4 | second >> 8, second], axis=1).astype(np.uint8).ravel()
 
 
 class Apply(nn.Module):
@@ -167,25 +174,8 @@ def frames_of(radar, seconds, people=(), disturbers=(), room=11, seed=0):
     return np.concatenate(list(simulate(Scene(room, seed, seconds, people, disturbers), radar)))
 
 
-def config_document(radar):
-    shape = {
-        "rx_antennas": list(range(1, radar.rx + 1)),
-        "tx_antennas": [1],
-        "if_gain_dB": radar.if_gain_db,
-        "start_frequency_Hz": radar.centre_hz - radar.bandwidth_hz / 2,
-        "end_frequency_Hz": radar.centre_hz + radar.bandwidth_hz / 2,
-        "num_chirps_per_frame": radar.chirps,
-        "num_samples_per_chirp": radar.samples,
-        "chirp_repetition_time_s": radar.chirp_period_s,
-        "frame_repetition_time_s": radar.frame_period_s,
-        "sample_rate_Hz": radar.sample_rate_hz,
-        "mimo_mode": "off",
-    }
-    return {"device_config": {"fmcw_single_shape": shape}}
-
-
 def save_recording(folder, radar, frames, sensor="RadarIfxAvian_00"):
     (folder / sensor).mkdir(parents=True)
     np.save(folder / sensor / "radar.npy", frames)
-    (folder / sensor / "config.json").write_text(json.dumps(config_document(radar)))
+    (folder / sensor / "config.json").write_text(json.dumps(infineon_document(radar)))
     return folder

@@ -1,7 +1,8 @@
 /* Reconstruction errors to a decision. */
 #include "head_window.h"
 
-/* Blacks out an image from `rows` on and stretches the rest again. Returns its highest level before. */
+/* Keeps `rows` rows, stretched over the whole range again, and lets the last of them fade out as an
+ * echo does. Returns their highest level before. */
 static uint32_t keep_rows(int8_t *image, uint32_t rows) {
     const uint32_t kept = rows * IMAGE_SIDE;
     uint32_t top = 0;
@@ -10,7 +11,8 @@ static uint32_t keep_rows(int8_t *image, uint32_t rows) {
     }
     const uint32_t gain = (UINT32_C(255) << 16) / (top ? top : 1);
     for (uint32_t i = 0; i < IMAGE_SIDE * IMAGE_SIDE; i++) {
-        const uint32_t level = i < kept ? ((uint32_t)(image[i] + 128) * gain + 0x8000) >> 16 : 0;
+        const uint32_t level = i < kept ? ((uint32_t)(image[i] + 128) * gain + 0x8000) >> 16
+                                        : (uint32_t)(image[i - IMAGE_SIDE] + 128) * 7 >> 3;
         image[i] = (int8_t)((int32_t)level - 128);
     }
     return top;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,7 +104,20 @@ def split_windows(
 
 
 def recorded_training_set(
-    split: Split, parts: Mapping[str, Labelled], spec: FrontEnd
+    split: Split, parts: Mapping[str, Labelled], spec: FrontEnd, simulated: int
 ) -> TrainingSet:
+    """Simulated rooms keep the weights from fitting a few recorded ones and forgetting the rest."""
+    true = parts[TRAIN]
     distorted = distorted_images(split.roles[TRAIN], spec, CLASSES, distortions_for)
-    return TrainingSet(parts[TRAIN], distorted, parts[THRESHOLDS])
+    if simulated:
+        other = simulated_training_set(spec, simulated)
+
+        def repeated(own: Sized, rest: Sized) -> Array:
+            """Indices that make the data set's windows at least a third of the whole."""
+            return np.resize(np.arange(len(own)), max(len(own), len(rest) // 2) if len(own) else 0)
+
+        true = Labelled.joined([true[repeated(true, other.true)], other.true])
+        distorted = np.concatenate(
+            [distorted[repeated(distorted, other.distorted)], other.distorted]
+        )
+    return TrainingSet(true, distorted, parts[THRESHOLDS])

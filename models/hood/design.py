@@ -45,7 +45,7 @@ class Recipe:
 SIZES = {"compact": Architecture(32, (16, 16), 16), "paper": Architecture(64, (16, 64), 128)}
 RECIPES = {"compact": Recipe(4000, 1200, 48, 6e-3), "paper": Recipe(1500, 1200, 16, 2e-3)}
 ADAPTATION = Recipe(900, 800, 48, 5e-3)  # the shipped weights, to another sensor or window
-FINE_TUNING = Recipe(0, 600, 48, 1e-3)  # on a data set
+FINE_TUNING = Recipe(600, 600, 48, 1e-3)  # on a data set, with simulated recordings mixed in
 
 
 def find_size(name: str) -> Architecture:

@@ -114,7 +114,7 @@ def train_checkpoint(
     with team.one_a_machine_first():
         if entries:
             split, parts, record = split_windows(entries, spec, FOR_TRAINING, seen)
-            data = recorded_training_set(split, parts, spec)
+            data = recorded_training_set(split, parts, spec, recipe.recordings)
         else:
             data = simulated_training_set(spec, recipe.recordings)
     origin = [values.tobytes() for values in start.weights.values()] if start else []
@@ -128,9 +128,10 @@ def train_checkpoint(
     material = f"simulated data only ({recipe.recordings} recordings of people, {radar})"
     thresholds = {}
     if entries and record:
-        people = len(set(data.true.recording[data.true.label != OOD]))
+        people = len(set(parts[TRAIN].recording[parts[TRAIN].label != OOD]))
         kind = "simulated recordings" if record.origin == "simulated" else "recordings"
-        material = f"{people} {kind} of people ({radar})"
+        mixed = f", with {recipe.recordings} from the simulator" if recipe.recordings else ""
+        material = f"{people} {kind} of people{mixed} ({radar})"
         roles = {**record.roles, TRAIN: sorted({*seen, *record.roles[TRAIN]})}
         record = record.model_copy(update={"roles": roles})
         errors = float_errors(network, parts[THRESHOLDS].images)
@@ -161,7 +162,7 @@ def _ancestry(start: Checkpoint | None) -> str:
     if not start:
         return ""
     record = start.description.data
-    return f", from weights trained on {record.origin if record else 'simulated'} data"
+    return f", starting from weights trained on {record.origin if record else 'simulated'} data"
 
 
 def float_errors(network: Hood, images: Array) -> Array:

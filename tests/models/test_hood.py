@@ -13,7 +13,8 @@ from radarc.models.hood.design import PAPER_RADAR, SHIPPED_CHECKPOINT, SIZES
 from radarc.models.hood.distortions import shake, time_lapse
 from radarc.models.hood.network import Hood
 from radarc.models.hood.weights import network_of
-from tests.support import config_document, frames_of
+from radarc.radar.settings import infineon_document
+from tests.support import frames_of
 
 
 def test_the_paper_size_has_the_papers_49_mib():
@@ -47,12 +48,12 @@ def test_distortions_quicken_a_still_person_and_keep_the_room(distort, changes):
 
 def test_training_is_seeded_and_its_checkpoint_is_tied_to_its_sensor(tmp_path):
     sensor = tmp_path / "sensor.json"
-    sensor.write_text(json.dumps(config_document(replace(PAPER_RADAR, rx=1, chirps=16))))
+    sensor.write_text(json.dumps(infineon_document(replace(PAPER_RADAR, rx=1, chirps=16))))
     paths = [tmp_path / name for name in ("a", "b.bin")]
     for path in paths:
         radarc.train("hood", path, radar=sensor, window=2, recordings=16, steps=3)
     assert paths[0].read_bytes() == paths[1].read_bytes()
-    sensor.write_text(json.dumps(config_document(PAPER_RADAR)))
+    sensor.write_text(json.dumps(infineon_document(PAPER_RADAR)))
     with pytest.raises(InputError, match="receive antennas: 3, not 1"):
         radarc.export(paths[0], "host", tmp_path / "out", radar=sensor)
     with pytest.raises(InputError, match="not a checkpoint"):

@@ -283,3 +283,70 @@ def test_inspect_is_no_more_hopeful_than_the_export(tmp_path):
     assert all(measured[key] <= estimate[key] for key in ("flash_bytes", "ram_bytes"))
     assert "conv 3x3, stride 2x2, 2 to 6, then ReLU" in cli("inspect", path).stdout
     assert radarc.inspect(tmp_path / "b")["target"] == "cortex-m4"
+
+
+def exported(tmp_path, model, data, **options):
+    radarc.export(model, "host", tmp_path / "b", data=data, **options)
+    return radarc.load(tmp_path / "b").predict(data)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_batch_that_is_built_into_the_program(tmp_path, saved):
+    network = Apply(lambda x: x.view(2, 3, -1).softmax(2))
+    x, model = RNG.normal(size=(8, 3, 2, 2)), tmp_path / "net.pt2"
+    torch.export.save(torch.export.export(network, (torch.zeros(2, 3, 2, 2),)), model)
+    options = {} if saved else {"example_inputs": x[:2]}
+    (found,) = exported(tmp_path, model if saved else network, {"x": x}, **options).values()
+    np.testing.assert_allclose(found, torch.tensor(x).view(8, 3, 4).softmax(2), atol=0.02)
+
+
+class Awkward(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.dense, self.never_called = nn.Linear(4, 3), nn.GRU(4, 4)
+
+    def forward(self, Left, right, gain=2):  # noqa: N803
+        with torch.no_grad():
+            first, second = self.dense(torch.cat([Left, right])).chunk(2)
+        return (gain * (first - second)).clamp(0, 0.5)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_twin_branches_mixed_bounds_and_constant_arguments(tmp_path, saved):
+    network, inputs = Awkward().eval(), tuple(torch.randn(2, 32, 4))
+    example, model = tuple(x[:2] for x in inputs), tmp_path / "net.pt2"
+    torch.export.save(torch.export.export(network, (*example, 2)), model)
+    data = {"Left": inputs[0].numpy(), "right": inputs[1].numpy()}
+    options = {} if saved else {"example_inputs": example}
+    (found,) = exported(tmp_path, model if saved else network, data, **options).values()
+    np.testing.assert_allclose(found, network(*inputs), atol=0.08)
+
+
+def test_a_module_that_works_in_place_leaves_the_callers_data_alone(tmp_path):
+    data = torch.ones(8, 4)
+    radarc.export(
+        Apply(lambda x: x.sub_(3)), "host", tmp_path / "b", data=data, example_inputs=data
+    )
+    assert torch.equal(data, torch.ones(8, 4))
+
+
+def test_a_refused_layer_does_not_hide_other_faults():
+    network = nn.Sequential(nn.GRU(4, 4), Apply(lambda pair: pair[0].cumsum(1)))
+    first, second = radarc.inspect(network, example_inputs=torch.zeros(1, 5, 4))["unsupported"]
+    assert "GRU '0'" in first and "CumSum" in second
+
+
+def test_repeated_outputs_and_codes_of_a_reduced_range(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["" : 17]>
+        net (float[1, 4] x) => (float[1, 4] y, float[1, 4] y, float[1, 4] x)
+        <float scale = {0.125}, uint8 zero = {100}, uint8 top = {127}> {
+            codes = QuantizeLinear(x, scale, zero)
+            narrow = Clip(codes, , top)
+            y = DequantizeLinear(narrow, scale, zero)
+        }""")
+    onnx.save(model, tmp_path / "net.onnx")
+    x = np.arange(-16, 16).reshape(8, 4) / 2
+    found = exported(tmp_path, tmp_path / "net.onnx", {"x": x})
+    assert list(found) == ["y", "y_out", "x_out"]
+    np.testing.assert_allclose(found["y_out"], np.minimum(x, 27 / 8), atol=0.07)

@@ -14,7 +14,7 @@ import radarc
 from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.runtime.features import in_sensor_order
-from tests.support import cli, frames_of, save_recording
+from tests.support import cli, frames_of, packed, save_recording
 
 
 @pytest.fixture(scope="module")
@@ -124,10 +124,8 @@ def test_a_real_walk_reads_as_presence(walking_bundle, outside_data):
 @given(st.lists(st.integers(0, 100), max_size=30))
 @settings(max_examples=5)
 def test_packed_bytes_may_be_cut_anywhere(model, sitting, sizes):
-    first, second = in_sensor_order(sitting[:200]).reshape(-1, 2).T
-    packed = np.stack([first >> 4, first << 4 | second >> 8, second], axis=1).astype(np.uint8)
     stream = model.stream()
-    for piece in np.split(packed.ravel(), np.cumsum([0, *sizes])):
+    for piece in np.split(packed(in_sensor_order(sitting[:200])), np.cumsum([0, *sizes])):
         stream.push_packed(piece.tobytes())
     assert stream.decide() == next(model.run(sitting))
 

@@ -180,7 +180,9 @@ def train(
     radar: Radar = None,
     size: Size = None,
     window: Window = None,
-    recordings: Annotated[int | None, typer.Option(help="How many to simulate.")] = None,
+    recordings: Annotated[
+        int | None, typer.Option(help="How many to simulate; 0 for --data alone.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(help="Optimiser steps.")] = None,
     seed: Seed = 0,
 ) -> None:

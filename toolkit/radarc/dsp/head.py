@@ -109,14 +109,19 @@ def hold_frames(hold_s: float, spec: FrontEnd) -> int:
 def within_range(
     images: NDArray[np.int8], contrast: NDArray[Any] | int, rows: int
 ) -> tuple[NDArray[np.int8], NDArray[np.int64]]:
-    """Blacks out the rows from `rows` on, and stretches what is left over the whole range again."""
+    """Keeps `rows` rows, stretched over the whole range again, and lets the last of them fade out.
+
+    An echo fades much like that, whereas a sudden black edge would make a person look strange.
+    """
     if not 0 < rows < images.shape[-2]:
         return images, np.asarray(contrast)
     levels = images[..., :rows, :].astype(np.int32) + 128
     top = levels.max(axis=(-2, -1), keepdims=True)
-    result = np.full_like(images, -128)
-    result[..., :rows, :] = (levels * ((255 << 16) // np.maximum(top, 1)) + 2**15 >> 16) - 128
-    return result, contrast * top[..., 1, 0, 0].astype(np.int64) // 255
+    result = np.zeros(images.shape, np.int32)
+    result[..., :rows, :] = levels * ((255 << 16) // np.maximum(top, 1)) + 2**15 >> 16
+    for row in range(rows, images.shape[-2]):
+        result[..., row, :] = result[..., row - 1, :] * 7 >> 3
+    return (result - 128).astype(np.int8), contrast * top[..., 1, 0, 0].astype(np.int64) // 255
 
 
 def error_sums(classes: Mapping[str, Mapping[str, str]], tensors: Tensors) -> NDArray[Any]:

@@ -69,13 +69,11 @@ def calibrate(
         )
     else:
         head = _accepting(detector, scored, accept or _GENEROUS, must_fit=accept is not None)
-        head = _quiet(
-            head, scored[(scored.label == detector.nobody) & ~scored.fault], false_alarms, detector
-        )
+        head = _quiet(head, scored[scored.of_label(detector.nobody)], false_alarms, detector)
     fitted = replace(detector, head=head).score(entries)
     classes = {}
     for index, name in enumerate(head.classes):
-        own = fitted[(fitted.label == name) & ~fitted.fault]
+        own = fitted[fitted.of_label(name) & fitted.in_range]
         classes[name] = {
             "threshold": head.thresholds[index] * spec.score_per_error,
             "built_in": detector.head.thresholds[index] * spec.score_per_error,
@@ -133,14 +131,15 @@ def _accepting(
             "data has none. Record that, or fit to --false-alarms."
         )
     for index, name in enumerate(head.classes):
-        own = scored[(scored.label == name) & ~scored.fault]
+        # People beyond the range would only drive the threshold up.
+        own = scored[scored.of_label(name) & scored.in_range]
         # Nothing moves within range in the others, so no threshold could accept them.
         errors = own.errors[own.contrast >= head.min_contrast, index]
         if len(errors) >= _MIN_WINDOWS:
             thresholds[index] = accepting_threshold(
                 errors, min(share * len(own.label) / len(errors), 1)
             )
-        elif len(own.label):
+        elif scored.of_label(name).any():
             raise InputError(
                 f"There is too little of {name}: {len(errors)} windows with motion in range, and a "
                 f"threshold needs {_MIN_WINDOWS} ({seconds:.0f} s in one recording). Record more."

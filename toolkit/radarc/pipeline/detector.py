@@ -92,8 +92,11 @@ class Detector:
                 for key in ("label", "disturber")
             )
             time_s = (own.last + 1) * entry.radar.frame_period_s
+            strongest = own.images[:, 1].sum(axis=-1).argmax(axis=-1)
+            in_range = strongest < (self.head.range_rows or self.spec.size)
+            recording = np.full(len(clips), number)
             parts.append(
-                (*self.judge(own), own.fault, label, disturber, np.full(len(clips), number), time_s)
+                (*self.judge(own), in_range, own.fault, label, disturber, recording, time_s)
             )
         scored = Scored(*map(np.concatenate, zip(*parts, strict=True)))
         if not np.any((scored.label != "") & ~scored.fault):

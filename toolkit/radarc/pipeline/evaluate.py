@@ -59,7 +59,8 @@ def evaluate(
             "joined recordings",
         )
     announce("Estimating intervals")
-    save_picture(roc_plots(scored, single, classes, nobody), picture)
+    ranked = (scored.gated(head.min_contrast), single.gated(head.min_contrast))
+    save_picture(roc_plots(*ranked, classes, nobody), picture)
     return {
         "provenance": detector.provenance,
         "precision": detector.precision,
@@ -69,7 +70,7 @@ def evaluate(
         "thresholds": {
             name: t * spec.score_per_error for name, t in zip(classes, head.thresholds, strict=True)
         },
-        **paper_tables(scored, single, classes, nobody),
+        **paper_tables(*ranked, classes, nobody),
         **usage_figures(scored, head, spec, nobody),
         **delay_figures(changes, origin),
         "picture": str(picture),

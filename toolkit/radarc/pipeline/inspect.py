@@ -33,8 +33,7 @@ def inspect(
         from radarc.pipeline.inspect_recording import inspect_recording
 
         return inspect_recording(Path(path), Path(radar) if radar else None, output)
-    from radarc.pipeline.inspect_model import (
-        inspect_model,  # A recording needs none of its imports.
-    )
+    # Imported here because a recording needs none of the compiler.
+    from radarc.pipeline.inspect_model import inspect_model
 
     return inspect_model(path, data, example_inputs, flash, ram)

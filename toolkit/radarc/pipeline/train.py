@@ -40,12 +40,12 @@ def train(
 
     `data` is a folder for each label, or a CSV; without it, training is on the simulator. `init` is
     a checkpoint to fine-tune, "hood" for the shipped weights (the default with `data`), or "none".
+    `recordings` is how many to simulate; fine-tuning mixes them with the data set's.
     """
     check_family(family)
-    check_count("recordings", recordings, range(16, 100_001))
+    if not (data and recordings == 0):
+        check_count("recordings", recordings, range(16, 100_001))
     check_count("steps", steps, range(1, 10_000_001))
-    if data and recordings:
-        raise InputError("--recordings is for training on the simulator. Leave it out, or --data.")
     path = Path(output)
     _check_destination(path)
     start = _starting_point(init, bool(data), size)
@@ -55,9 +55,9 @@ def train(
     recipe = design.RECIPES[size]
     if start:
         recipe = replace(design.FINE_TUNING if data else design.ADAPTATION, batch=recipe.batch)
-    recipe = replace(
-        recipe, recordings=recordings or recipe.recordings, steps=steps or recipe.steps
-    )
+    if recordings is None:
+        recordings = 0 if data and not start else recipe.recordings
+    recipe = replace(recipe, recordings=recordings, steps=steps or recipe.steps)
     window = (stored.window_s if stored else design.WINDOW_S) if window is None else window
     given = Path(radar) if radar else None
     with join_team() as team:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Scored:
     errors: Array  # (windows, classes)
     contrast: Array
     present: Array  # with the hold time
+    in_range: Array  # whether the strongest motion is within the maximum range
     fault: Array
     label: Array  # "" where no one label covers it
     disturber: Array
@@ -36,6 +37,11 @@ class Scored:
 
     def of_label(self, label: str) -> Array:
         return (self.label == label) & ~self.fault
+
+    def gated(self, min_contrast: int) -> Scored:
+        """A window in which nothing moves gets the worst error, since no threshold accepts it."""
+        still = self.contrast[:, None] < min_contrast
+        return replace(self, errors=np.where(still, self.errors.max() + 1, self.errors))
 
     def negatives(self, nobody: str) -> Array:
         return negatives_among(self.of_label(nobody), self.disturber)

@@ -11,7 +11,7 @@ from radarc.report.summary import estimate_text, printable, recordings_text
 
 def _rows(title: str, table: Mapping[str, Any]) -> Iterator[str]:
     for index, (name, own) in enumerate(table.items()):
-        cells = "".join(f"{_short(own[metric]):>15}" for metric in METRICS)
+        cells = "".join(f"{_short(own[metric]):>16}" for metric in METRICS)
         yield f"  {title[:17] if index == 0 else '':<18}{name.replace('_', ' '):<12}{cells}"
 
 
@@ -58,7 +58,7 @@ def evaluation_text(found: Mapping[str, Any]) -> str:
         "",
     ]
     if found["classes"]:
-        lines.append(f"  {'Against':<30}{''.join(f'{name:>15}' for name in METRICS.values())}")
+        lines.append(f"  {'Against':<30}{''.join(f'{name:>16}' for name in METRICS.values())}")
         lines += _rows("all", found["classes"])
         for kind, table in found["disturbers"].items():
             lines += _rows(kind, table)
@@ -84,7 +84,7 @@ def calibration_text(found: Mapping[str, Any]) -> str:
         effect = (
             "it has no recordings"
             if own["accepted"] is None
-            else f"{own['accepted']:.0f}% of {own['windows']} windows accepted"
+            else f"{own['accepted']:.0f}% of {own['windows']} windows in range accepted"
         )
         lines.append(
             f"  {name.replace('_', ' '):<18}threshold {own['threshold']:.4f}, was "

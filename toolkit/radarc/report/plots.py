@@ -145,9 +145,9 @@ def loss_curves(curve: Sequence[tuple[int, float, float | None]]) -> Figure:
             validation,
             ".-",
             color=_DISTURBER,
-            label="people in the recordings for thresholds",
+            label="validation",
         )
-    axis.set(xlabel="step", ylabel="loss (summed MSE)", yscale="log")
+    axis.set(xlabel="step", ylabel="loss (summed MSE)", ylim=(0, None))
     axis.legend()
     return figure
 

@@ -1,24 +1,13 @@
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-import numpy as np
 import pytest
 
 from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
-from radarc.radar.recordings import read_recording
-from radarc.radar.settings import read_config
-from tests.support import config_document, save_recording
+from radarc.radar.settings import infineon_document, read_config
 
-FRAMES = np.arange(2 * 3 * 64 * 128, dtype=np.uint16).reshape(2, 3, 64, 128) % 4096
-TEXT = json.dumps(config_document(PAPER_RADAR), indent=2)
-
-
-@pytest.mark.parametrize("inside", ["", "Sensor", "Sensor/radar.npy"])
-def test_a_recording_opens_from_any_of_its_levels(tmp_path, inside):
-    recording = read_recording(save_recording(tmp_path, PAPER_RADAR, FRAMES, "Sensor") / inside)
-    assert recording.radar == PAPER_RADAR
-    np.testing.assert_array_equal(np.concatenate(list(recording.blocks())), FRAMES)
+TEXT = json.dumps(infineon_document(PAPER_RADAR), indent=2)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +31,6 @@ def test_spellings_of_a_configuration(tmp_path, data):
         (TEXT[:-9], "not valid JSON"),
         ("[]", "neither"),
         (TEXT.replace("num_chirps_per_frame", "chirps"), "num_chirps_per_frame"),
-        (TEXT.replace('"off"', '"tdm"'), "MIMO"),
         (TEXT.replace("0.05", "50"), "frame period"),
         (TEXT.replace("0.05", "0.005"), "do not fit a frame"),
         (TEXT.replace("0.05", "NaN"), "frame period"),
@@ -56,27 +44,29 @@ def test_bad_configurations_name_their_cause(tmp_path, text, cause):
         read_config(tmp_path / "c.json")
 
 
-@pytest.mark.parametrize(
-    ("frames", "cause"),
-    [
-        (FRAMES / 4095, "raw integer"),
-        (FRAMES.swapaxes(2, 3), "belong together"),
-        (FRAMES + 1, "outside 0 to 4095"),
-        (FRAMES.astype(object), "damaged"),
-    ],
-)
-def test_bad_samples_name_their_cause(tmp_path, frames, cause):
-    with pytest.raises(InputError, match=cause):
-        list(read_recording(save_recording(tmp_path, PAPER_RADAR, frames)).blocks())
+def read(tmp_path, document):
+    (tmp_path / "c.json").write_text(json.dumps(document))
+    return read_config(tmp_path / "c.json")
 
 
-def test_truncated_and_ambiguous_recordings(tmp_path):
-    samples = save_recording(tmp_path, PAPER_RADAR, FRAMES, "A") / "A/radar.npy"
-    samples.write_bytes(samples.read_bytes()[:-10])
-    with pytest.raises(InputError, match="cut short"):
-        read_recording(tmp_path)
-    with pytest.raises(InputError, match="A, B"):
-        read_recording(save_recording(tmp_path, PAPER_RADAR, FRAMES, "B"))
+def test_transmitters_that_take_turns_are_more_antennas(tmp_path):
+    document = infineon_document(PAPER_RADAR)
+    document["device_config"]["fmcw_single_shape"] |= {"mimo_mode": "tdm", "tx_antennas": [1, 2]}
+    assert read(tmp_path, {**document, "presence_sensing": {}}).frame_shape == (6, 64, 128)
+
+
+def test_a_scene_gives_the_limits_that_it_asks_for(tmp_path):
+    limits = {"range_resolution_m": 0.15, "max_range_m": 9.59, "max_speed_m_s": 2.45}
+    rest = {"speed_resolution_m_s": 0.08, "rx_antennas": [1, 3], "frame_repetition_time_s": 0.2}
+    radar = read(tmp_path, {"device_config": {"fmcw_scene": limits | rest}})
+    assert radar.frame_shape == (2, 64, 128)
+    assert {name: getattr(radar, name) for name in limits} == pytest.approx(limits, rel=0.002)
+
+
+def test_radarcs_own_form_names_what_it_lacks(tmp_path):
+    assert read(tmp_path, asdict(PAPER_RADAR)) == PAPER_RADAR
+    with pytest.raises(InputError, match="chirps, samples, centre_hz"):
+        read(tmp_path, {"rx": 1})
 
 
 def test_only_differences_that_matter_are_named():
@@ -88,4 +78,3 @@ def test_real_configurations(outside_data):
     folder = outside_data / "recordings"
     sequence = read_config(next((folder / "fifo-dump").glob("*.json")))
     assert (sequence.frame_shape, sequence.bandwidth_hz) == ((3, 64, 128), 2e9)
-    assert read_recording(folder / "fusion-gui-reflectors").frames.shape == (128, 3, 64, 64)

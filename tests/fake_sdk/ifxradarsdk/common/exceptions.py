@@ -1,0 +1,2 @@
+class ErrorFrameAcquisitionFailed(Exception):  # noqa: N818 (the SDK's name)
+    pass
