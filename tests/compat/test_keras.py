@@ -109,3 +109,16 @@ def test_a_lambda_layer_is_not_loaded(tmp_path):
 def test_a_recurrent_layer_is_named():
     model = keras.Sequential([keras.Input((5, 3)), layers.GRU(4, name="memory")])
     assert radarc.inspect(model)["unsupported"][0].startswith("GRU 'memory': recurrent")
+
+
+def test_an_elu_of_its_own_alpha_under_two_names(tmp_path):
+    x = keras.Input((8,), name="x")
+    y = layers.ELU(0.5)(x)
+    model = keras.Model(x, [layers.Activation("linear", name=name)(y) for name in "pq"])
+    data = np.linspace(-3, 3, 64, dtype="f4").reshape(8, 8)
+    radarc.export(model, "host", tmp_path / "b", data=data)
+    found = radarc.load(tmp_path / "b").predict({"x": data})
+    for name in "pq":
+        np.testing.assert_allclose(
+            found[name], np.where(data > 0, data, np.expm1(data) / 2), atol=0.03
+        )

@@ -119,3 +119,14 @@ def test_what_does_not_suit_the_pipeline_is_refused(
 ):
     with pytest.raises(InputError, match=cause):
         export(network, tmp_path / "b", images[:count], radarc.Classifier(LABELS), channels)
+
+
+def test_reconstructions_that_are_named_after_the_images_go_by_name(tmp_path, frames, images):
+    class Reversed(nn.Module):
+        def forward(self, macro, micro):
+            return {"micro": micro.relu(), "macro": macro.relu()}
+
+    options = {"front_end": FRONT_END, "head": radarc.Reconstruction(), "data": images}
+    example = (images[:1, :1], images[:1, 1:])
+    radarc.export(Reversed(), "host", tmp_path / "b", example_inputs=example, **options)
+    assert next(radarc.load(tmp_path / "b").run(frames)).errors == {"normal": 0}

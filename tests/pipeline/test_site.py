@@ -91,7 +91,7 @@ def test_an_acceptance_rate_holds_in_the_harness_and_in_c(bundle, site, tmp_path
     subprocess.run(
         [tool("gcc"), "-O1", f"-I{bundle}/include", *sources, "-o", tmp_path / "x"], check=True
     )
-    recording = site / "very_static/d"
+    recording = site / "static/b"
     stream = in_sensor_order(np.load(next(recording.rglob("radar.npy")))).tobytes()
     lines = subprocess.check_output(
         [tmp_path / "x", bundle / "hood.params"], input=stream

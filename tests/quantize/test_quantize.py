@@ -6,6 +6,7 @@ from radarc.formats.tflite.reader import read_tflite
 from radarc.formats.tflite.writer import write_tflite
 from radarc.ops import LeakyRelu
 from radarc.quantize import calibrate, convert, quantize
+from radarc.quantize.leaky import split_leaky
 from tests.support import Builder, with_op
 
 
@@ -63,3 +64,19 @@ def test_nan_is_refused(model):
     samples["in0"][3, 0, 0, 0] = np.nan
     with pytest.raises(InputError, match="not finite"):
         calibrate(graph, samples)
+
+
+def test_a_split_leaky_relu_is_the_same_in_float_and_finer_in_int8():
+    b = Builder(0)
+    x = b.add(LeakyRelu(0.2), b.conv(b.input(8, 8, 1), 8))
+    plain = b.float_graph(b.dense(b.add(LeakyRelu(0.1), b.conv(x, 4)), 50))
+    split, samples = split_leaky(plain, lambda name: True), b.samples(64)
+    (wanted,) = plain.predict(samples).values()
+    np.testing.assert_allclose(*split.predict(samples).values(), wanted, atol=1e-5)
+    errors = []
+    for graph in (quantize(g, samples, {}) for g in (plain, split)):
+        (codes,) = graph.predict(
+            {t.name: t.q.encode(samples[t.name]) for t in graph.inputs}
+        ).values()
+        errors.append(np.var(graph.outputs[0].q.decode(codes) - wanted))
+    assert errors[1] < 0.9 * errors[0]

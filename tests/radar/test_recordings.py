@@ -202,7 +202,7 @@ def test_inspect_names_clipping_and_a_dead_antenna(tmp_path):
     assert (found["dead_antennas"], found["duration_s"]) == ([2], 2)
     assert found["clipped_percent"] == pytest.approx(100 * 4 / 40 / 3)
     assert found["max_range_m"] == pytest.approx(32 * 0.15, rel=0.001)
-    assert "clipped" in cli("inspect", folder, "-o", tmp_path / "p.png").stdout
+    assert "CLIPPED" in cli("inspect", folder, "-o", tmp_path / "p.png").stdout
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
 

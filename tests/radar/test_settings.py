@@ -36,7 +36,7 @@ def test_spellings_of_a_configuration(tmp_path, data):
         (TEXT.replace("0.05", "NaN"), "frame period"),
         (" " * 2**21, "over 1 MiB"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_bad_configurations_name_their_cause(tmp_path, text, cause):
     (tmp_path / "c.json").write_text(text)

@@ -107,7 +107,9 @@ def render_front_end(name: str, target: Target, spec: FrontEnd) -> Sources:
         **_in_src("isa.h", "pipeline.h", "frontend_tables.h"),
     }
     context = _context(name, target, None, Pipeline(spec, None, ""))
-    return _with_kernels(_render(templates, context), "frontend.c")
+    sources = _with_kernels(_render(templates, context), "frontend.c")
+    sources["src/frontend.c"] += "\n" + _text("kernels", "recorded.c")
+    return sources
 
 
 def render_bundle(

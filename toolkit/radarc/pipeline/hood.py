@@ -41,6 +41,7 @@ from radarc.pipeline.sensor import read_sensor
 from radarc.pipeline.source import Evaluation, Source
 from radarc.progress import announce
 from radarc.quantize import quantize
+from radarc.quantize.leaky import split_leaky
 from radarc.radar.recordings import Recording
 from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, auroc_gate, scene_name
 from radarc.report.errors import decisions_gate
@@ -107,6 +108,16 @@ def _windows(
     return {role: simulated_windows(role, spec) for role in (THRESHOLDS, TEST)}, trained
 
 
+def _is_from_data_set(record: DataRecord | None) -> bool:
+    return record is not None and TEST in record.roles
+
+
+def _training_half(windows: Mapping[str, Labelled], half: int) -> Labelled:
+    """One half of the training recordings helps to fit the scales, and the other to judge them."""
+    own = windows.get(TRAIN, windows[TEST].at_most(0))
+    return own[np.unique(own.recording, return_inverse=True)[1] % 2 == half]
+
+
 def hood_source(
     path: Path | None, options: FamilyOptions, data: Path | None, budget: Budget
 ) -> Source:
@@ -121,10 +132,15 @@ def hood_source(
     fitting = windows[THRESHOLDS]
 
     announce("Exporting to ONNX")
-    samples = as_floats(fitting.at_most(1000).codes)
+    further = _training_half(windows, 0)
+    samples = as_floats(Labelled.joined([fitting, further]).at_most(1000).codes)
     example = {name: np.moveaxis(values[:2], -1, 1) for name, values in samples.items()}
     exact = from_torch(TorchModel(network, example, output_names=network.output_names), None)
     announce("Quantizing and fitting thresholds")
+    if _is_from_data_set(record):
+        # The checks are noisy on few rooms, so they need more margin. The encoders cost the most.
+        finer = split_leaky(exact.graph, lambda name: name.startswith("encoders."))
+        exact = replace(exact, graph=finer)
     graph = quantize(exact.graph, samples, dict.fromkeys(IMAGES, PIXELS))
     thresholds = class_thresholds(_errors(graph.predict, fitting.images), fitting.label)
     head = ReconstructionHead(design.RECONSTRUCTIONS, thresholds, design.MIN_CONTRAST, hold)
@@ -157,21 +173,19 @@ class _Evaluator:
 
     def __call__(self, compiled: Model, plan: Plan) -> Evaluation:
         test = self.windows[TEST].at_most(5000)
-        from_data_set = self.record is not None and TEST in self.record.roles
         data = HeldOut(
             classes=scenes.CLASSES,
             label=test.label,
             activity=test.activity,
             disturber=test.disturber,
             recording=test.recording,
-            seen_disturbers=None if from_data_set else scenes.SEEN_DISTURBERS,
+            seen_disturbers=None if _is_from_data_set(self.record) else scenes.SEEN_DISTURBERS,
             by_precision=self._judge(test, compiled),
         )
         figures = accuracy_figures(data, self.record.origin if self.record else "simulated")
         changed, compared = figures["changed_decisions"]["count"], len(test)
-        if compared < _ENOUGH_DECISIONS and len(self.windows.get(TRAIN, ())):
-            # Neither the scales nor the thresholds were fitted on the training windows either.
-            further = self._judge(self.windows[TRAIN].at_most(_ENOUGH_DECISIONS), compiled)
+        if compared < _ENOUGH_DECISIONS and len(spare := _training_half(self.windows, 1)):
+            further = self._judge(spare.at_most(_ENOUGH_DECISIONS), compiled)
             changed += int(np.sum(further["float"].presence != further["int8"].presence))
             compared += len(further["int8"].presence)
         chosen = self._typical(data)

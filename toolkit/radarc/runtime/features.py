@@ -45,7 +45,7 @@ def compiled_windows(
     for block in blocks:
         while len(block):
             part, block = np.split(block, [spec.hop_frames - count % spec.hop_frames])
-            machine.call("frontend_push", state, in_sensor_order(part), part.size)
+            machine.call("frontend_push_recorded", state, np.ascontiguousarray(part), len(part))
             count += len(part)
             if count % spec.hop_frames == 0 and count >= spec.window_frames:
                 yield window_in(state, spec.size)

@@ -68,7 +68,7 @@ class Recording:
         if stop <= start:
             return np.zeros((0, *self.shape), np.uint16)
         values, (low, high) = self.read(start, stop).real, self.limits
-        if not low <= values.min() <= values.max() <= high:
+        if values.max() > high or (values.dtype.kind != "u" and not low <= values.min()):
             raise InputError(
                 f"{self.path} has values outside {low} to {high} from about frame {start} on. "
                 "radarc takes raw ADC counts."
