@@ -140,7 +140,7 @@ def test_a_second_export_replaces_the_bundle_and_keeps_the_users_files(small, tm
         (["small.tflite", "--target", "cortex-m4", "--cc", "gcc"], "arm-none-eabi-gcc"),
         (["small.tflite", "--target", "host", "--name", "float"], "standard header"),
         (["hood", "--target", "host", "--size", "huge"], "compact, paper"),
-        (["hood", "--target", "host", "--radar", "notes"], "no radar.npy"),
+        (["hood", "--target", "host", "--radar", "notes"], "no recording"),
     ],
 )
 def test_unusable_input_has_status_2_and_writes_nothing(small, tmp_path, arguments, cause):

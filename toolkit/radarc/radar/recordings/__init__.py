@@ -66,7 +66,7 @@ def read_recording(path: Path, sensor: Sensor = None) -> Recording:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a recording's file or folder.")
     if path.is_dir():
-        path = _one(find_recordings(path, 2), path, "recording", "Give one recording.")
+        path = _one(find_recordings(path, 2), path, "recording", "Give one recording's file or folder.")
     suffix, given = path.suffix.lower(), sensor_settings(sensor)
     if suffix == ".data":
         remedy = "It gives the shape of the frames."
