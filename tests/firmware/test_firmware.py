@@ -108,7 +108,7 @@ def test_push_may_interrupt_decide(hood_bundle, tmp_path, retries):
     # Time then follows the instructions, so the interrupt comes at exact points.
     edit(tmp_path / "example/Makefile", "-kernel", "-icount shift=7,sleep=off -kernel")
     if not retries:
-        edit(tmp_path / "src/head.c", "s->sequence != sequence", "0")
+        edit(tmp_path / "src/head_window.h", "s->sequence != sequence", "0")
         edit(tmp_path / "example/main.c", "16000000", "30000")
     outcomes = Counter(boot(tmp_path, M4, in_sensor_order(FRAMES[:12]).tobytes()).stderr.split())
     if retries:
