@@ -30,6 +30,7 @@ import numpy as np
 Array = np.ndarray
 FORMAT_VERSION = 1
 DECISION_DUE = 1
+MAX_UNREST = 0.75
 _ADC_MAX = 4095
 
 
@@ -113,8 +114,8 @@ class Decision(NamedTuple):
     time_s: float  # when that frame ends
     label: str
     scores: dict[str, float]  # each class's summed MSE, or a classifier's outputs
-    errors: dict[str, int]  # the same as the C has them, in squared pixel steps or in codes
-    accepted: list[str]  # the classes that accept this very window, hold time aside
+    errors: dict[str, int]  # the C's integers behind those
+    accepted: list[str]  # the classes that accept this very window, hold time and votes aside
     contrast: int
     skipped: int
 
@@ -212,8 +213,8 @@ class Model:
         return batches
 
 
-def _struct(first: tuple[Any, ...], counts: str) -> np.dtype[Any]:
-    return np.dtype([first, *((name, "<u4") for name in counts.split())], align=True)
+def _struct(*first: tuple[Any, ...], counts: str) -> np.dtype[Any]:
+    return np.dtype([*first, *((name, "<u4") for name in counts.split())], align=True)
 
 
 class Stream:
@@ -222,15 +223,17 @@ class Stream:
     def __init__(self, model: Model) -> None:
         self._model, self._spec, self._shape = model, model.manifest["pipeline"], model.frame_shape
         classes = (len(self._spec["classes"]),)
-        self._classifies = self._spec.get("kind") == "classifier"
-        if self._classifies:
-            layout = _struct(("min_score", "<i4"), "min_contrast")
-            result = _struct(("values", "<i4", classes), "label frame contrast skipped")
-        else:
-            layout = _struct(
-                ("thresholds", "<u8", classes), "min_contrast hold_frames early_exit range_rows"
-            )
-            result = _struct(("values", "<u8", classes), "label accepted frame contrast skipped")
+        self._kind = self._spec.get("kind", "reconstruction")
+        self._names = self._spec.get("values", self._spec["classes"])
+        errors, limits = ("values", "<u8", (len(self._names),)), ("thresholds", "<u8", classes)
+        layout = _struct(limits, counts="min_contrast hold_frames early_exit range_rows")
+        result = _struct(errors, counts="label accepted frame contrast skipped")
+        if self._kind == "classifier":
+            layout = _struct(("min_score", "<i4"), counts="min_contrast")
+            result = _struct(("values", "<i4", classes), counts="label frame contrast skipped")
+        elif self._kind == "identity":
+            main = ("main_limits", "<u8", classes)
+            layout = _struct(limits, main, counts="min_contrast votes_needed vote_frames")
         defaults = model.machine.read(model.symbol("default_params"), layout.itemsize)
         self.params = np.frombuffer(bytearray(defaults), layout)
         self._result = np.zeros(1, result)
@@ -243,8 +246,8 @@ class Stream:
         """Takes a file from `radarc calibrate`, at any time between decisions."""
         with Path(path).open("rb") as file:
             data = np.frombuffer(file.read(4096), np.uint8)
-        status = 3  # Only a reconstruction head with an identity has parameter files.
-        if "identity" in self._spec and not self._classifies:
+        status = 3  # Only a reconstruction head has parameter files.
+        if "identity" in self._spec and self._kind == "reconstruction":
             status = self._model.machine.call(
                 self._model.symbol("load_params"), self.params, data, len(data)
             )
@@ -287,21 +290,21 @@ class Stream:
         if self._call("decide", self._model.scratch, self.params, self._result):
             return None
         spec, result = self._spec, self._result[0]
-        errors = dict(zip(spec["classes"], result["values"].tolist(), strict=True))
-        if self._classifies:
+        values, classes = result["values"], list(spec["classes"])
+        if self._kind == "classifier":
             (output,) = self._model.outputs.values()
-            scores, accepted = _real(result["values"], output).tolist(), 1 << int(result["label"])
+            scores, accepted = _real(values, output), 1 << int(result["label"])
         else:
-            scores = [error * spec["score_per_error"] for error in errors.values()]
-            accepted = int(result["accepted"])
+            own = values[0] + values[-len(classes) :] if self._kind == "identity" else values
+            scores, accepted = own * spec["score_per_error"], int(result["accepted"])
         frame = int(result["frame"])
         return Decision(
             frame=frame,
             time_s=round((frame + 1) * spec["radar"]["frame_period_s"], 6),
             label=spec["labels"][result["label"]],
-            scores=dict(zip(errors, scores, strict=True)),
-            errors=errors,
-            accepted=[name for bit, name in enumerate(errors) if accepted >> bit & 1],
+            scores=dict(zip(classes, scores.tolist(), strict=True)),
+            errors=dict(zip(self._names, values.tolist(), strict=True)),
+            accepted=[name for bit, name in enumerate(classes) if accepted >> bit & 1],
             contrast=int(result["contrast"]),
             skipped=int(result["skipped"]),
         )
@@ -336,6 +339,7 @@ def read_frames(file: BinaryIO, shape: tuple[int, ...], packed: bool = False) ->
         data, packed = b"", False
     elif data[:4] == bytes(4) and int.from_bytes(data[8:], "little") == count * 3 // 2:
         header, packed = 12, True
+    is_checked = is_array
     size = header + (count * 3 // 2 if packed else 2 * count)
     while len(data := data + _read_exactly(file, size - len(data))) == size:
         if header and int.from_bytes(data[8:12], "little") != size - header:
@@ -345,16 +349,42 @@ def read_frames(file: BinaryIO, shape: tuple[int, ...], packed: bool = False) ->
         )
         if samples.max() > _ADC_MAX:
             raise ValueError(
-                "The stream has values above 12 bits. For the FIFO's own bytes, add --packed."
+                "The stream has values above 12 bits. Send 16-bit ADC counts, or for the FIFO's "
+                "own bytes add --packed."
             )
-        yield (
+        frame = (
             samples.reshape(shape)
             if is_array
             else np.moveaxis(samples.reshape(*shape[1:], -1), -1, 0)
         )
-        data = b""
+        if not is_checked:
+            _check_order(frame)
+        yield frame
+        data, is_checked = b"", True
     if data:
         print("The last frame is cut short, and is left out.", file=sys.stderr)
+
+
+def unrest(frames: Array) -> float:
+    """The share of the signal that changes between chirps. It is small if the axes are right."""
+    signal = frames - frames.mean(axis=-1, keepdims=True)
+    moving = signal - signal.mean(axis=(0, 2), keepdims=True)
+    return float((np.sum(np.abs(moving) ** 2) + 1e-9) / (np.sum(np.abs(signal) ** 2) + 1e-9))
+
+
+def _check_order(frame: Array) -> None:
+    """A stream has no header, but in the wrong shape or order one chirp is unlike the next."""
+    planar = np.moveaxis(frame, 0, -1).reshape(frame.shape)
+    found = unrest(frame[None])
+    if (
+        frame.shape[1] >= 4
+        and np.ptp(frame) > 64
+        and found > min(MAX_UNREST, 8 * unrest(planar[None]) + 0.05)
+    ):
+        raise ValueError(
+            f"The stream does not look like frames of (rx, chirps, samples) = {frame.shape} with "
+            "the antenna changing fastest. Check the sensor's settings, the order, and --packed."
+        )
 
 
 def unpack(packed: Array) -> Array:

@@ -32,6 +32,10 @@ class Team:
             return torch.device("cpu")
         return torch.device("cuda", self.local_rank % torch.cuda.device_count())
 
+    def share(self, batch: torch.Tensor) -> torch.Tensor:
+        """This process's part of a batch that all have drawn, on its device."""
+        return batch[self.rank :: self.size].to(self.device)
+
     def from_leader(self, value: T) -> T:
         box = [value]
         if self.size > 1:

@@ -13,44 +13,44 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
-from radarc.dsp.frontend import Window
-from radarc.dsp.spec import FrontEnd
+from radarc.dsp.base import Spec, Window
 from radarc.progress import tracked
 from radarc.radar import simulator
 from radarc.radar.config import RadarConfig
-from radarc.radar.simulator import Scene, simulate
+from radarc.radar.simulator import AnyScene, simulate
 from radarc.runtime.features import compiled_windows, front_end_library
 from radarc.storage import cached, digest
 
 Distortion = Callable[[Generator, NDArray[np.uint16], RadarConfig], NDArray[np.uint16]]
-_MAX_WINDOWS_PER_RECORDING = 5  # Closer windows would be near copies.
 
 
 @dataclass(frozen=True)
 class Examples:
-    images: NDArray[np.int8]  # (windows, 2, range, Doppler)
+    images: NDArray[np.int8]  # (windows, images, rows, columns)
     contrast: NDArray[np.int64]
+    frame: NDArray[np.int64]
     scene: NDArray[np.int64]  # an index into the scenes that were simulated
     distorted: NDArray[np.bool_]
 
 
 def simulated_examples(
     purpose: str,
-    scenes: Sequence[Scene],
-    spec: FrontEnd,
-    distortions: Sequence[Sequence[Distortion]] | None = None,
+    scenes: Sequence[AnyScene],
+    spec: Spec,
+    changes: Sequence[Sequence[Distortion]],
+    most: int,
 ) -> Examples:
-    """`distortions` lists, for each scene, the changed copies to add to it."""
+    """`changes` lists each scene's changed copies. Each version gives up to `most` windows."""
     library = front_end_library(spec)
-    changes = distortions or [()] * len(scenes)
 
     def write(path: Path) -> None:
         jobs = (
-            delayed(_windows)(s, c, spec, library) for s, c in zip(scenes, changes, strict=True)
+            delayed(_windows)(s, c, spec, library, most)
+            for s, c in zip(scenes, changes, strict=True)
         )
         results = Parallel(n_jobs=-1, return_as="generator")(jobs)
         rows = [
-            (window.images, window.contrast, index, distorted)
+            (window.images, window.contrast, window.frame, index, distorted)
             for index, found in enumerate(tracked(results, f"Simulating {purpose}", len(scenes)))
             for window, distorted in found
         ]
@@ -60,12 +60,12 @@ def simulated_examples(
     code = {*Path(simulator.__file__).parent.glob("*.py"), Path(__file__)}
     code |= {Path(getfile(change)) for listed in changes for change in listed}
     names = [[change.__name__ for change in listed] for listed in changes]
-    key = digest(list(scenes), spec, names, library.name, *sorted(code))
+    key = digest(list(scenes), spec, names, most, library.name, *sorted(code))
     return Examples(**load_file(cached(f"examples/{key}.safetensors", write)))
 
 
 def _windows(
-    scene: Scene, changes: Sequence[Distortion], spec: FrontEnd, library: Path
+    scene: AnyScene, changes: Sequence[Distortion], spec: Spec, library: Path, most: int
 ) -> list[tuple[Window, bool]]:
     blocks = simulate(scene, spec.radar)
     if changes:
@@ -79,7 +79,7 @@ def _windows(
     found = []
     for index, version in enumerate(versions):
         windows = list(compiled_windows(library, spec, version))
-        count = min(len(windows), _MAX_WINDOWS_PER_RECORDING)
+        count = min(len(windows), most)
         found += [
             (windows[i], index > 0) for i in np.linspace(0, len(windows) - 1, count, dtype=int)
         ]

@@ -8,18 +8,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from radarc.dsp.spec import IMAGES
 from radarc.ir.graph import Array
-
-
-def as_inputs(images: NDArray[np.int8]) -> dict[str, NDArray[np.int8]]:
-    """The network's inputs, channels last."""
-    return {name: images[:, index, :, :, None] for index, name in enumerate(IMAGES)}
 
 
 @dataclass(frozen=True)
 class Labelled:
-    images: NDArray[np.int8]  # (windows, 2, range, Doppler)
+    images: NDArray[np.int8]  # (windows, images, rows, columns)
     contrast: NDArray[np.int64]
     recording: NDArray[np.int64]  # Windows of one recording overlap.
     label: NDArray[np.str_]
@@ -41,6 +35,19 @@ class Labelled:
     def at_most(self, count: int) -> Labelled:
         return self[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)]
 
-    @property
-    def codes(self) -> dict[str, NDArray[np.int8]]:
-        return as_inputs(self.images)
+
+@dataclass(frozen=True)
+class TrainingSet:
+    true: Labelled
+    distorted: Array  # images that no class should accept
+    validation: Labelled | None = None
+
+
+@dataclass(frozen=True)
+class Words:
+    """How reports speak of a family's windows."""
+
+    members: str = "people"
+    others: str = "disturbers"
+    empty: str = "empty rooms"
+    accepted: str = "presence"

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 from radarc.data.dataset import Entry
-from radarc.dsp.frontend import Window
+from radarc.dsp.base import Spec, Window
 from radarc.dsp.spec import FrontEnd
 from radarc.ir.graph import Array
 from radarc.models.examples import Distortion
-from radarc.models.labelled import Labelled
 from radarc.progress import tracked
 from radarc.radar.recordings import Recording
 from radarc.radar.recordings.recording import Frames
@@ -40,29 +39,29 @@ class Windows:
     last: NDArray[np.int64]
 
     @classmethod
-    def of(cls, found: Iterable[Window], spec: FrontEnd) -> Windows:
+    def of(cls, found: Iterable[Window], spec: Spec) -> Windows:
         # Bytes grow in place, so a long recording takes no more memory than its images.
         images, rest = bytearray(), []
         for window in found:
             images += window.images.tobytes()
             rest += [window.contrast, window.fault, window.frame]
         contrast, fault, last = np.array(rest, np.int64).reshape(-1, 3).T.copy()
-        stacked = np.frombuffer(images, np.int8).reshape(-1, 2, spec.size, spec.size)
+        stacked = np.frombuffer(images, np.int8).reshape(-1, len(spec.images), *spec.image_shape)
         return cls(stacked, contrast, fault.astype(bool), last + 1 - spec.window_frames, last)
 
-    def clips(self, entry: Entry) -> NDArray[np.int64]:
-        """For each window, the clip that holds all of it, or -1."""
-        period, found = entry.radar.frame_period_s, np.full(len(self.last), -1)
-        for index, clip in enumerate(entry.clips):
-            found[
-                ((self.first + 1) * period > clip.start_s) & (self.last * period < clip.end_s)
-            ] = index
-        return found
+
+def clip_labels(entry: Entry, windows: Windows) -> tuple[Array, Array]:
+    """Each window's label and disturber: those of the clip that holds all of it, or empty."""
+    period, found = entry.radar.frame_period_s, np.full(len(windows.last), -1)
+    for index, clip in enumerate(entry.clips):
+        found[
+            ((windows.first + 1) * period > clip.start_s) & (windows.last * period < clip.end_s)
+        ] = index
+    labels, disturbers = zip(*((c.label, c.disturber) for c in entry.clips), ("", ""), strict=True)
+    return np.array(labels)[found], np.array(disturbers)[found]
 
 
-def recording_windows(
-    recording: Recording, spec: FrontEnd, library: Path, every: int = 1
-) -> Windows:
+def recording_windows(recording: Recording, spec: Spec, library: Path, every: int = 1) -> Windows:
     """A gap that is too long to bridge starts the window afresh, as on the device."""
     found = (
         Window(part.start + window.frame, window.images, window.contrast, window.fault)
@@ -105,40 +104,22 @@ def _store(compute: Callable[[Entry], Windows], entry: Entry, path: Path) -> Non
     write_whole(path, partial(save_file, vars(compute(entry))))
 
 
-def dataset_windows(entries: Sequence[Entry], spec: FrontEnd, every: int = 1) -> list[Windows]:
+def dataset_windows(entries: Sequence[Entry], spec: Spec, every: int = 1) -> list[Windows]:
     """With `every`, only windows that end on every n-th frame."""
     library = front_end_library(spec)
     compute = partial(_plain, spec=spec, library=library, every=every)
     return _cached_for_each("Extracting features", entries, compute, library.name, spec, every)
 
 
-def _plain(entry: Entry, spec: FrontEnd, library: Path, every: int) -> Windows:
+def _plain(entry: Entry, spec: Spec, library: Path, every: int) -> Windows:
     return recording_windows(entry.open(), spec, library, every)
-
-
-def labelled_windows(entries: Sequence[Entry], windows: Sequence[Windows], nobody: str) -> Labelled:
-    """Those that lie within a clip and have no sensor fault."""
-    parts = []
-    for number, (entry, own) in enumerate(zip(entries, windows, strict=True)):
-        clips = own.clips(entry)
-        kept = (clips >= 0) & ~own.fault
-        labels, disturbers = (
-            np.array([getattr(clip, name) for clip in entry.clips] or [""])[clips[kept]]
-            for name in ("label", "disturber")
-        )
-        activity = np.where(labels == nobody, "", labels)
-        recording = np.full(len(labels), number)
-        parts.append(
-            Labelled(own.images[kept], own.contrast[kept], recording, labels, activity, disturbers)
-        )
-    return Labelled.joined(parts)
 
 
 def distorted_images(
     entries: Sequence[Entry],
     spec: FrontEnd,
     labels: Sequence[str],
-    choose: Callable[[str, Frames, FrontEnd], Sequence[Distortion]],
+    choose: Callable[[Frames, FrontEnd], Sequence[Distortion]],
 ) -> Array:
     """Changed copies of stretches with these labels. `choose` gives the changes that suit each."""
     seconds = sum(c.end_s - c.start_s for e in entries for c in e.clips if c.label in labels)
@@ -165,7 +146,7 @@ def _distorted(
     spec: FrontEnd,
     library: Path,
     labels: Sequence[str],
-    choose: Callable[[str, Frames, FrontEnd], Sequence[Distortion]],
+    choose: Callable[[Frames, FrontEnd], Sequence[Distortion]],
     step: int,
 ) -> Windows:
     recording, rng = entry.open(), np.random.default_rng(int(entry.fingerprint, 16))
@@ -178,7 +159,7 @@ def _distorted(
                 frames = recording[
                     start : min(start + spec.window_frames + 2 * spec.hop_frames, stop)
                 ]
-                for change in choose(clip.label, frames, spec):
+                for change in choose(frames, spec):
                     yield from compiled_windows(library, spec, [change(rng, frames, spec.radar)])
 
     return Windows.of(windows(), spec)

@@ -1,41 +1,45 @@
-"""A reconstructing network's errors on windows, and the thresholds that those give."""
+"""A head's values on windows, and the thresholds that those give."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from radarc.dsp.head import error_sums
-from radarc.dsp.spec import PIXEL_STEP
-from radarc.ir.graph import Array, Quantization
-from radarc.models.labelled import as_inputs
+from radarc.dsp.base import Spec
+from radarc.dsp.head import Head
+from radarc.ir.graph import Array, Graph, Quantization
 
-Predictor = Callable[[Mapping[str, Array]], Mapping[str, Array]]
-PIXELS = Quantization(PIXEL_STEP, -128)
-_SCORED_AT_ONCE = 256
+PIXELS = Quantization(*Spec.pixel)
+_PIXELS_AT_ONCE = 1 << 19
 
 
-def as_floats(codes: Mapping[str, Array]) -> dict[str, Array]:
-    return {name: PIXELS.decode(values).astype(np.float32) for name, values in codes.items()}
+@dataclass(frozen=True)
+class Scorer:
+    """A network in any form, behind its front end."""
 
+    spec: Spec
+    predict: Callable[[Mapping[str, Array]], Mapping[str, Array]]
+    input_names: Collection[str]
+    in_float: bool
 
-def reconstruction_errors(
-    classes: Mapping[str, Mapping[str, str]],
-    predict: Predictor,
-    images: Array,
-    in_float: bool = False,
-) -> Array:
-    """(windows, classes), in squared pixel steps."""
-    used = {image for pairs in classes.values() for image in pairs.values()}
-    parts = [np.zeros((0, len(classes)), np.int64)]
-    for start in range(0, len(images), _SCORED_AT_ONCE):
-        codes = as_inputs(images[start : start + _SCORED_AT_ONCE])
-        inputs = {
-            name: v for name, v in (as_floats(codes) if in_float else codes).items() if name in used
-        }
-        parts.append(error_sums(classes, {**inputs, **predict(inputs)}))
-    return np.concatenate(parts)
+    @classmethod
+    def of(cls, spec: Spec, graph: Graph) -> Scorer:
+        names = [tensor.name for tensor in graph.inputs]
+        return cls(spec, graph.predict, names, graph.inputs[0].quantization is None)
+
+    def inputs(self, images: Array) -> dict[str, Array]:
+        if self.in_float:
+            images = Quantization(*self.spec.pixel).decode(images).astype(np.float32)
+        return {n: v for n, v in self.spec.as_inputs(images).items() if n in self.input_names}
+
+    def values(self, head: Head, images: Array) -> Array:
+        if not len(images):
+            return np.zeros((0, len(head.value_names)), np.int64)
+        step = max(_PIXELS_AT_ONCE // images[0].size, 1)
+        batches = (self.inputs(images[at : at + step]) for at in range(0, len(images), step))
+        return np.concatenate([head.measure({**own, **self.predict(own)}) for own in batches])
 
 
 def accepting_threshold(errors: Array, share: float) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import pickle
 import time
@@ -52,11 +53,13 @@ def fit(
     steps: int,
     run: Run,
     validation_loss: Callable[[], torch.Tensor] | None = None,
+    keep_best: bool = False,
 ) -> Curve:
     """The rate warms up, then falls along a cosine.
 
     `loss` draws a batch on the CPU and scores this process's share of it. Every process draws the
-    same, so one generator's state is all the randomness that a resumed run needs.
+    same, so one generator's state is all the randomness that a resumed run needs. With
+    `keep_best`, the weights end as they were at the lowest validation loss.
     """
     team, path = run.team, cache_root() / f"training/{run.key}-{run.team.size}.pt"
     network.to(team.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
@@ -73,6 +76,8 @@ def fit(
     objective: nn.Module = _Objective(network, loss)
     objective = DistributedDataParallel(objective) if team.size > 1 else objective
     curve, recent, saved = state["curve"], state["recent"], time.monotonic()
+
+    best = state.get("best")
 
     def status() -> str:
         return f"loss {curve[-1][1]:.4f}" if curve else ""
@@ -96,11 +101,14 @@ def fit(
                     (step + 1, sum(recent) / len(recent), _validate(network, validation_loss))
                 )
                 recent.clear()
+                if keep_best and curve[-1] == min(curve, key=lambda point: point[2]):
+                    best = copy.deepcopy(network.state_dict())
             if team.leads and time.monotonic() - saved > SAVE_EVERY_S:
                 state = {
                     "step": step + 1,
                     "curve": curve,
                     "recent": recent,
+                    "best": best,
                     "random": torch.get_rng_state(),
                 }
                 state |= {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
@@ -108,6 +116,8 @@ def fit(
                 saved = time.monotonic()
     if team.leads:
         path.unlink(missing_ok=True)
+    if best:
+        network.load_state_dict(best)
     network.cpu().eval()
     return curve
 

@@ -2,30 +2,14 @@
 #ifndef RADARC_IMAGES_H
 #define RADARC_IMAGES_H
 
-#include "isa.h"
+#include "logarithm.h"
 
-#define PIXELS (IMAGE_SIZE * IMAGE_SIZE)
-#define MANTISSA ((1u << LOG_BITS) - 1)
-
-/* A positive sum in 16 bits: the position of its leading one, and the ten bits after it. */
-FORCE_INLINE uint16_t pack(uint64_t value) {
-#if defined(__GNUC__)
-    const int exponent = 63 - __builtin_clzll(value);
-#else
-    int exponent = 0;
-    while (value >> exponent > 1) exponent++;
-#endif
-    return (uint16_t)((unsigned)exponent << LOG_BITS | (value << LOG_BITS >> exponent & MANTISSA));
-}
-
-FORCE_INLINE uint64_t unpack(uint16_t code) {
-    return (uint64_t)((code & MANTISSA) | 1u << LOG_BITS) << (code >> LOG_BITS) >> LOG_BITS;
-}
+#define PIXELS (IMAGE_ROWS * IMAGE_COLUMNS)
 
 /* Pools a hop's sums, which are [Doppler][range], into an image, and clears them. */
 static void keep_hop(uint16_t *image, int32_t (*sums)[RANGE_BINS], int doppler_pool) {
-    for (int row = 0; row < IMAGE_SIZE; row++) {
-        for (int column = 0; column < IMAGE_SIZE; column++) {
+    for (int row = 0; row < IMAGE_ROWS; row++) {
+        for (int column = 0; column < IMAGE_COLUMNS; column++) {
             uint64_t total = 1; /* so that silence has a logarithm */
             for (int d = 0; d < doppler_pool; d++) {
                 int32_t *cells = sums[column * doppler_pool + d] + row * RANGE_POOL;
@@ -40,13 +24,12 @@ static void keep_hop(uint16_t *image, int32_t (*sums)[RANGE_BINS], int doppler_p
 }
 
 /* Stretches the window's logarithms over the int8 range, and returns their span before that. */
-static uint32_t draw_image(int8_t *image, uint16_t (*hops)[PIXELS], uint16_t *logs) {
+static inline uint32_t draw_image(int8_t *image, uint16_t (*hops)[PIXELS], uint16_t *logs) {
     uint32_t lowest = UINT16_MAX, highest = 0;
     for (int i = 0; i < PIXELS; i++) {
         uint64_t total = 0;
         for (int hop = 0; hop < WINDOW_HOPS; hop++) total += unpack(hops[hop][i]);
-        const uint32_t code = pack(total);
-        const uint32_t level = code + log_correction[(code & MANTISSA) >> (LOG_BITS - 8)];
+        const uint32_t level = level_of(pack(total));
         if (level < lowest) lowest = level;
         if (level > highest) highest = level;
         logs[i] = (uint16_t)level;

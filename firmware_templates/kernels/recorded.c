@@ -1,4 +1,4 @@
-/* Follows frontend.c, for feature extraction alone: frames as recordings store them. */
+/* Follows a front end, for feature extraction alone: frames as recordings store them. */
 void PUBLIC(push_recorded)(state *s, const uint16_t *frames, size_t count) {
     uint16_t chirp[SAMPLES * RX];
     for (; count--; frames += RX * CHIRPS * SAMPLES) {

@@ -8,12 +8,22 @@ import torch
 from torch import nn
 
 from radarc.dsp.spec import IMAGES
-from radarc.models.hood.design import RECONSTRUCTIONS, Architecture
+from radarc.models.checkpoint import Description
+from radarc.models.hood.design import RECONSTRUCTIONS
 
 _SLOPE = 0.2
+# Distorted windows for each true one. A still person barely shows in the macro image, so that
+# image alone cannot tell a distortion of one from the real thing.
+_DISTORTED_SHARE = {
+    "macro_static": 0.35,
+    "macro_very_static": 0.0,
+    "micro_static": 0.6,
+    "micro_very_static": 0.6,
+}
+_MAX_NOISE = {"macro": 0.08, "micro": 0.12}
 
 
-def _encoder(shape: Architecture) -> nn.Sequential:
+def _encoder(shape: Description) -> nn.Sequential:
     narrow, wide = shape.widths
     layers = OrderedDict(
         conv1=nn.Conv2d(1, narrow, 3, stride=2, padding=1),
@@ -29,7 +39,7 @@ def _encoder(shape: Architecture) -> nn.Sequential:
     return nn.Sequential(layers)
 
 
-def _decoder(shape: Architecture) -> nn.Sequential:
+def _decoder(shape: Description) -> nn.Sequential:
     (narrow, wide), side = shape.widths, shape.image_size // 4
     layers = OrderedDict(
         dense=nn.Linear(shape.latent, wide * side**2),
@@ -50,13 +60,20 @@ def _decoder(shape: Architecture) -> nn.Sequential:
 class Hood(nn.Module):
     """Images are (batch, 1, range, Doppler) in [0, 1)."""
 
-    input_names = IMAGES
+    input_names, classes = IMAGES, tuple(RECONSTRUCTIONS)
     output_names = tuple(name for pairs in RECONSTRUCTIONS.values() for name in pairs)
 
-    def __init__(self, shape: Architecture) -> None:
+    def __init__(self, shape: Description) -> None:
         super().__init__()
         self.encoders = nn.ModuleDict({image: _encoder(shape) for image in IMAGES})
         self.decoders = nn.ModuleDict({name: _decoder(shape) for name in self.output_names})
+
+    def branches(self, image: str) -> list[tuple[nn.Module, float]]:
+        names = (f"{image}_{name}" for name in self.classes)
+        return [(self.decoders[name], _DISTORTED_SHARE[name]) for name in names]
+
+    def max_noise(self, image: str) -> float:
+        return _MAX_NOISE[image]
 
     def forward(self, macro: torch.Tensor, micro: torch.Tensor) -> tuple[torch.Tensor, ...]:
         latents = {"macro": self.encoders["macro"](macro), "micro": self.encoders["micro"](micro)}

@@ -7,7 +7,6 @@ half of the disturber kinds.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import cycle
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from radarc.radar.simulator import DISTURBERS, Scene
 CLASSES = ("static", "very_static")
 OOD = "ood"
 LABELS = (*CLASSES, OOD)
-_ACTIVITIES = {
+ACTIVITIES = {
     "static": ("standing", "walking"),
     "very_static": ("sitting", "lying", "sitting", "holding_breath", "sitting", "lying"),
 }
@@ -26,14 +25,13 @@ _FIRST_ROOM = {
     "calibration": 1_000_000,
     "development": 2_000_000,
     "train": 3_000_000,
-    "dataset": 4_000_000,
 }
 
 
 def label(scene: Scene) -> str:
     """The class of the most active person in the scene."""
     for name in CLASSES:
-        if set(scene.people) & set(_ACTIVITIES[name]):
+        if set(scene.people) & set(ACTIVITIES[name]):
             return name
     return OOD
 
@@ -64,29 +62,10 @@ def _occupied(split: str, count: int, duration_s: float, kinds: Sequence[str]) -
     for i in range(count):
         room = _FIRST_ROOM[split] + i
         rng = np.random.default_rng([4, room])
-        activities = _ACTIVITIES[CLASSES[i % 2]]
+        activities = ACTIVITIES[CLASSES[i % 2]]
         people = [activities[i // 4 % len(activities)]]
         if rng.random() < 1 / 6:
             people.append(str(rng.choice([*activities, "sitting"])))
         disturbers = (str(rng.choice(kinds)),) if i // 2 % 2 else ()
         scenes.append(Scene(room, i, duration_s, tuple(people), disturbers))
     return scenes
-
-
-def dataset_scenes(count: int, duration_s: float, seed: int) -> list[Scene]:
-    """For `radarc simulate`: every room has both classes, and two in five also nobody."""
-    kinds, alone = list(DISTURBERS), cycle([*((kind,) for kind in DISTURBERS), ()])
-    scenes: list[Scene] = []
-    for number in range(count):
-        room = _FIRST_ROOM["dataset"] + 100_000 * seed + number
-        rng = np.random.default_rng([6, room])
-        contents: list[tuple[tuple[str, ...], tuple[str, ...]]] = [
-            (
-                (str(rng.choice(_ACTIVITIES[name])),),
-                (str(rng.choice(kinds)),) * int(rng.random() < 0.5),
-            )
-            for name in CLASSES
-        ]
-        contents += [((), next(alone)) for _ in range(3 * (number % 5 in (1, 3)))]
-        scenes += [Scene(room, len(scenes) + i, duration_s, *own) for i, own in enumerate(contents)]
-    return scenes[:count]

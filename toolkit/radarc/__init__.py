@@ -6,8 +6,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from radarc import models
+    from radarc.pipeline.adapt import adapt
     from radarc.pipeline.bench import bench
     from radarc.pipeline.calibrate import calibrate
+    from radarc.pipeline.enroll import enroll
     from radarc.pipeline.evaluate import evaluate
     from radarc.pipeline.export import export
     from radarc.pipeline.inspect import inspect
@@ -23,12 +26,15 @@ __all__ = [
     "Classifier",
     "RadarFrontEnd",
     "Reconstruction",
+    "adapt",
     "bench",
     "calibrate",
+    "enroll",
     "evaluate",
     "export",
     "inspect",
     "load",
+    "models",
     "run",
     "simulate",
     "targets",
@@ -40,5 +46,7 @@ def __getattr__(name: str) -> Any:
     """Each command is imported on first use, so that importing radarc costs nothing."""
     if name not in __all__:
         raise AttributeError(f"module 'radarc' has no attribute {name!r}")
+    if name == "models":
+        return import_module("radarc.models")  # The package can be called.
     module = name if name.islower() else "radar_network"
     return getattr(import_module(f"radarc.pipeline.{module}"), name)

@@ -30,13 +30,13 @@ Ram = Annotated[str | None, typer.Option(help="A budget, such as 256K.")]
 _DATA_SET = "A folder for each label, or a CSV."
 DataSet = Annotated[Path, typer.Option(help=_DATA_SET)]
 Bundle = Annotated[Path, typer.Argument(help="A folder made by `radarc export`.")]
-Family = Annotated[str, typer.Argument(help="hood.")]
-Hold = Annotated[float | None, typer.Option(help="Seconds that presence lingers (3).")]
+Family = Annotated[str, typer.Argument(help="hood, mcrood, food or collision.")]
+Hold = Annotated[float | None, typer.Option(help="Seconds that presence lingers (HOOD: 3).")]
 Params = Annotated[Path | None, typer.Option(help="A file from `radarc calibrate`.")]
 Picture = Annotated[Path | None, typer.Option("-o", "--output", help="The picture: a .png file.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
-Size = Annotated[str | None, typer.Option(help="compact (the default) or paper.")]
-Window = Annotated[float | None, typer.Option(help="Seconds that a decision looks at (10).")]
+Size = Annotated[str | None, typer.Option(help="compact (the default), or see `radarc models`.")]
+Window = Annotated[float | None, typer.Option(help="Seconds that a decision looks at (HOOD: 10).")]
 
 
 def _given(**options: object) -> dict[str, Any]:
@@ -64,7 +64,8 @@ def _root(
 @app.command()
 def export(
     model: Annotated[
-        str, typer.Argument(help="hood, a checkpoint, or a .onnx, .tflite, .pt2 or .keras file.")
+        str,
+        typer.Argument(help="A family, a checkpoint, or a .onnx, .tflite, .pt2 or .keras file."),
     ],
     target: Annotated[str, typer.Option(help="Such as cortex-a53; see `radarc targets`.")],
     output: Annotated[
@@ -75,7 +76,7 @@ def export(
     radar: Radar = None,
     size: Size = None,
     window: Window = None,
-    hop: Annotated[float | None, typer.Option(help="Seconds between decisions (1).")] = None,
+    hop: Annotated[float | None, typer.Option(help="Seconds between decisions (HOOD: 1).")] = None,
     hold: Hold = None,
     flash: Flash = None,
     ram: Ram = None,
@@ -157,8 +158,8 @@ def simulate(
     family: Family,
     output: Annotated[Path, typer.Option("-o", "--output", help="A new folder.")],
     radar: Radar = None,
-    recordings: Annotated[int | None, typer.Option(help="How many (120).")] = None,
-    duration: Annotated[float | None, typer.Option(help="Seconds of each (15).")] = None,
+    recordings: Annotated[int | None, typer.Option(help="How many.")] = None,
+    duration: Annotated[float | None, typer.Option(help="Seconds of each.")] = None,
     seed: Seed = 0,
 ) -> None:
     """Write a labelled data set, in Infineon's recording format."""
@@ -175,7 +176,7 @@ def train(
     ] = None,
     init: Annotated[
         str | None,
-        typer.Option(help="A checkpoint to fine-tune, hood (the default with --data) or none."),
+        typer.Option(help="A checkpoint to fine-tune, the family, or none."),
     ] = None,
     radar: Radar = None,
     size: Size = None,
@@ -199,17 +200,22 @@ def train(
 
 @app.command()
 def evaluate(
-    model: Annotated[str, typer.Argument(help="hood, a checkpoint or a bundle.")],
+    model: Annotated[str, typer.Argument(help="A family, a checkpoint or a bundle.")],
     data: DataSet,
     output: Picture = None,
     params: Params = None,
     radar: Radar = None,
+    baselines: Annotated[
+        bool, typer.Option("--baselines", help="Add the papers' other methods.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Measure a detector on recordings that it has not seen."""
     from radarc.report.evaluation_text import evaluation_text
 
-    found = radarc.evaluate(model, data, output=output, params=params, radar=radar)
+    found = radarc.evaluate(
+        model, data, output=output, params=params, radar=radar, baselines=baselines
+    )
     print(json.dumps(found, indent=2) if as_json else f"\n{evaluation_text(found)}")
 
 
@@ -242,8 +248,52 @@ def calibrate(
 
 
 @app.command()
+def enroll(
+    model: Annotated[str, typer.Argument(help="food, or a checkpoint of it.")],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The checkpoint to write.")],
+    add: Annotated[str | None, typer.Option(help="The name of a new person.")] = None,
+    data: Annotated[Path | None, typer.Option(help="A folder of their recordings.")] = None,
+    remove: Annotated[str | None, typer.Option(help="The name of a person.")] = None,
+    radar: Radar = None,
+) -> None:
+    """Add a person to a face model, or remove one, without retraining the others."""
+    from radarc.report.summary import printable
+
+    checkpoint = radarc.enroll(model, output, add=add, data=data, remove=remove, radar=radar)
+    print(printable([f"Wrote {output}, which knows {', '.join(checkpoint.description.classes)}."]))
+
+
+@app.command()
+def adapt(
+    bundle: Bundle,
+    data: Annotated[Path, typer.Option(help="Recent recordings, each with its IMU log.")],
+    share: Annotated[
+        float, typer.Option(help="Of the windows, the most uncertain to learn from.")
+    ] = 0.2,
+    radar: Radar = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Retrain a collision bundle on recent data, and replace it unless that is worse."""
+    from radarc.report.evaluation_text import adaptation_text
+
+    found = radarc.adapt(bundle, data, share=share, radar=radar, seed=seed)
+    print(json.dumps(found, indent=2) if as_json else f"\n{adaptation_text(found)}")
+    raise typer.Exit(0 if found["replaced"] else 1)
+
+
+@app.command()
+def models(as_json: Json = False) -> None:
+    """List the model families and their sizes."""
+    from radarc.report.summary import families_table
+
+    found = radarc.models()  # type: ignore[operator]
+    print(json.dumps(found, indent=2) if as_json else families_table(found))
+
+
+@app.command()
 def bench(
-    model: Annotated[str, typer.Argument(help="hood, a checkpoint, a model file or a bundle.")],
+    model: Annotated[str, typer.Argument(help="A family, a checkpoint, a model file or a bundle.")],
     target: Annotated[
         list[str] | None, typer.Option(help="Repeat for several (host and cortex-a53).")
     ] = None,

@@ -17,9 +17,9 @@ from radarc.codegen.kernels.kernel import Input
 from radarc.codegen.schedule import Plan
 from radarc.codegen.sections import Sections
 from radarc.codegen.self_test import SelfTest
+from radarc.dsp.base import Spec
 from radarc.dsp.head import Head
 from radarc.dsp.parameters import PARAMS_VERSION
-from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.target import Target
 
 Sources = dict[str, str]  # text by path within the bundle
@@ -30,7 +30,7 @@ _TEMPLATES = files("radarc.firmware_templates")
 class Pipeline:
     """What a radar family puts around its network."""
 
-    front_end: FrontEnd
+    front_end: Spec
     head: Head | None
     provenance: str
     identity: int = 0  # what ties a parameter file to this model
@@ -54,15 +54,15 @@ def _environment() -> Environment:
     return environment
 
 
-def _with_kernels(sources: Sources, *units: str) -> Sources:
-    """Adds these kernel files, and every kernel header that something includes."""
+def _with_kernels(sources: Sources) -> Sources:
+    """Adds every kernel header that something includes."""
     available = {
         entry.name: folder
         for folder in ("kernels", "isa")
         for entry in _TEMPLATES.joinpath(folder).iterdir()
     }
     sources = dict(sources)
-    wanted = [*units]
+    wanted: list[str] = []
     for path, text in sources.items():
         if path != "src/weights.c":
             wanted += re.findall(r'^#include "(.+)"', text, re.MULTILINE)
@@ -95,21 +95,19 @@ def _context(
         **front_end,
         "plan": plan,
         "pipeline": pipeline,
-        "images": IMAGES,
         "params_version": PARAMS_VERSION,
     }
 
 
-def render_front_end(name: str, target: Target, spec: FrontEnd) -> Sources:
+def render_front_end(name: str, target: Target, spec: Spec) -> Sources:
     """The front end alone, for extracting the device's exact features quickly."""
     templates = {
         f"include/{name}.h": "api.h",
         **_in_src("isa.h", "pipeline.h", "frontend_tables.h"),
     }
     context = _context(name, target, None, Pipeline(spec, None, ""))
-    sources = _with_kernels(_render(templates, context), "frontend.c")
-    sources["src/frontend.c"] += "\n" + _text("kernels", "recorded.c")
-    return sources
+    unit = "\n".join(_text("kernels", f"{part}.c") for part in (spec.kind, "recorded"))
+    return _with_kernels({**_render(templates, context), "src/frontend.c": unit})
 
 
 def render_bundle(
@@ -134,7 +132,8 @@ def render_bundle(
     sources = _render(templates, context)
     if pipeline and pipeline.head:
         sources["src/head.c"] = _text("kernels", f"{pipeline.head.kind}.c")
-    sources = _with_kernels(sources, *(["frontend.c"] if pipeline else []))
+        sources["src/frontend.c"] = _text("kernels", f"{pipeline.front_end.kind}.c")
+    sources = _with_kernels(sources)
     context["sources"] = [path for path in sources if path.endswith(".c")]
 
     around = {
@@ -146,7 +145,7 @@ def render_bundle(
     }
     if target.board:
         around["example/Makefile"] = "Makefile"
-        if pipeline:
+        if pipeline and not pipeline.front_end.radar.iq:
             around |= {f"example/{file}": file for file in ("sensor.h", "sensor.c")}
         constants = sum(step.constant_bytes for step in plan.steps)
         in_bulk = not sections.weights and constants > target.board.code[1] // 2

@@ -8,9 +8,9 @@ from math import prod
 
 import numpy as np
 
+from radarc.dsp.base import Spec
 from radarc.dsp.frontend import windows
 from radarc.dsp.head import Head, measure_windows
-from radarc.dsp.spec import FrontEnd
 from radarc.ir.graph import Array, Graph
 
 _TESTED_MACS = 20_000_000
@@ -43,7 +43,7 @@ def network_self_test(graph: Graph) -> SelfTest:
     return SelfTest(zlib.crc32(joined.tobytes()), rounds=rounds)
 
 
-def pipeline_self_test(spec: FrontEnd, graph: Graph, head: Head) -> SelfTest:
+def pipeline_self_test(spec: Spec, graph: Graph, head: Head) -> SelfTest:
     rx, chirps, samples = spec.radar.frame_shape
     shape = (spec.window_frames, chirps, samples, rx)
     chirp = np.arange(spec.window_frames * chirps).reshape(-1, chirps, 1, 1)
@@ -52,5 +52,5 @@ def pipeline_self_test(spec: FrontEnd, graph: Graph, head: Head) -> SelfTest:
         np.uint16
     ).reshape(shape)
     (window,) = windows(spec, np.moveaxis(counts, -1, 1))
-    (errors,) = measure_windows(head, graph.predict, [window]).tolist()
+    (errors,) = measure_windows(spec, head, graph.predict, [window]).tolist()
     return SelfTest(zlib.crc32(window.images.tobytes()), tuple(errors))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import combinations
 from math import inf
 from pathlib import Path
@@ -14,9 +16,10 @@ from radarc.data.table import Row, read_table
 from radarc.errors import InputError
 from radarc.progress import announce
 from radarc.radar.config import RadarConfig
-from radarc.radar.recordings import Recording, Sensor, find_recordings, read_recording
+from radarc.radar.recordings import Recording, Sensor, find_recordings, is_recording, read_recording
 from radarc.storage import digest
 
+Labels = Sequence[str] | None  # None takes any
 NO_DISTURBER = "none"  # with nobody present: an empty room
 _SLACK_S = 1.0  # by which a span may overrun its recording, or another span
 _SHOWN_NOTES = 8
@@ -52,22 +55,38 @@ def normalised(word: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", word).strip().casefold())
 
 
-def _rows_of_folder(folder: Path, labels: Sequence[str]) -> Iterator[Row]:
-    """A folder between a label's and a recording's own is its room."""
+def _known(text: str, labels: Labels) -> str | None:
+    word = normalised(text)
+    return next(
+        (own for own in labels or [word] if own.replace("_", "") == word.replace("_", "")), None
+    )
+
+
+def _choices(labels: Labels) -> str:
+    return ", ".join(labels) if labels else "a name for each class, and ood"
+
+
+def _rows_of_folder(folder: Path, labels: Labels, label_of_all: str) -> Iterator[Row]:
+    """A folder just within a label's is a room, if its name holds several recordings."""
+    found = []
     for path in find_recordings(folder):
-        label, *below = path.relative_to(folder).parts
-        if normalised(label) not in labels and path.suffix.lower() != ".imsession":
-            raise InputError(
-                f"{path} is in no folder of a label. Move it into one of {', '.join(labels)}, or "
-                f"out of {folder}."
-            )
-        own = 3 if path.name == "radar.npy" else 2 if path.suffix.lower() == ".imsession" else 1
-        label = label if normalised(label) in labels else ""
-        room = below[0] if label and len(below) > own else ""
-        yield Row(str(path), path, label, room, "", None, None)
+        label, *below = (label_of_all,) * bool(label_of_all) + path.relative_to(folder).parts
+        is_session = path.suffix.lower() == ".imsession"
+        if not (len(below) > (is_session and not labels) and _known(label, labels)):
+            if not is_session:
+                raise InputError(
+                    f"{path} is in no folder of a label ({_choices(labels)}). Move it into one, or "
+                    f"out of {folder}."
+                )
+            label = ""
+        found.append((path, label, below[0] if label and len(below) > 1 else ""))
+    shared = Counter(room for _, _, room in found)
+    return (
+        Row(str(p), p, label, room * (shared[room] > 1), "", None, None) for p, label, room in found
+    )
 
 
-def _clips(row: Row, recording: Recording, labels: Sequence[str]) -> list[Clip]:
+def _clips(row: Row, recording: Recording, labels: Labels) -> list[Clip]:
     """A row without a label takes those of the recording itself."""
     disturber = normalised(row.disturber or recording.tags.get("disturber", ""))
     start, end = row.start_s or 0, inf if row.end_s is None else row.end_s
@@ -75,7 +94,7 @@ def _clips(row: Row, recording: Recording, labels: Sequence[str]) -> list[Clip]:
     if not row.label:
         spans = [(max(a, start), min(b, end), label) for a, b, label in recording.spans]
         if not spans:
-            raise InputError(f"{row.place} has no label. Give one of {', '.join(labels)}.")
+            raise InputError(f"{row.place} has no label. Give one: {_choices(labels)}.")
     elif start >= min(end, recording.duration_s) or recording.duration_s + _SLACK_S < end < inf:
         raise InputError(
             f"{row.place}: {start:g} to {end:g} s is not within the recording's "
@@ -83,14 +102,8 @@ def _clips(row: Row, recording: Recording, labels: Sequence[str]) -> list[Clip]:
         )
     clips = []
     for first, last, text in spans:
-        label = next(
-            (own for own in labels if own.replace("_", "") == normalised(text).replace("_", "")),
-            None,
-        )
-        if not label:
-            raise InputError(
-                f"{row.place}: the label {text!r} is unknown. Use {', '.join(labels)}."
-            )
+        if not (label := _known(text, labels)):
+            raise InputError(f"{row.place}: the label {text!r} is unknown. Use {_choices(labels)}.")
         clips.append(Clip(max(first, 0), min(last, recording.duration_s), label, disturber))
     return [clip for clip in clips if clip.start_s < clip.end_s]
 
@@ -113,47 +126,70 @@ def _merged(entry: Entry, other: Entry, place: str) -> Entry:
     return replace(entry, clips=clips, room=entry.room or other.room)
 
 
-def read_dataset(path: Path, labels: Sequence[str], sensor: Sensor = None) -> list[Entry]:
-    """All its recordings come from one kind of sensor. `sensor` serves those that do not say."""
+def _entry(
+    row: Row, recording: Recording, labels: Labels, sensor: Sensor, is_listed: bool
+) -> Entry:
+    """A room that a CSV names wins over the recording's own, and that over a folder's name."""
+    rooms = (row.room, recording.tags.get("room", ""))
+    return Entry(
+        row.path,
+        sensor,
+        recording.radar,
+        recording.fingerprint,
+        digest(recording.path.stat().st_mtime_ns, recording.gaps, recording.settings),
+        recording.duration_s,
+        "simulated" in recording.tags,
+        normalised(next(filter(None, rooms if is_listed else rooms[::-1]), "")),
+        tuple(_clips(row, recording, labels)),
+    )
+
+
+def read_dataset(
+    path: Path, labels: Labels, sensor: Sensor = None, label_of_all: str = ""
+) -> list[Entry]:
+    """All its recordings come from one kind of sensor. `sensor` serves those that do not say.
+
+    With `label_of_all`, recordings need no label of their own, and `path` may be just one.
+    """
     if not path.exists():
-        raise InputError(f"{path} does not exist. --data takes a folder for each label, or a CSV.")
+        raise InputError(f"{path} does not exist. --data takes a folder of recordings, or a CSV.")
+    rows: Iterable[Row] = [Row(str(path), path, "", "", "", None, None)]
+    if path.is_dir():
+        rows = _rows_of_folder(path, labels, label_of_all)
+    elif not (label_of_all and is_recording(path)):
+        rows = read_table(path)
     entries: dict[str, Entry] = {}
-    opened: Recording | None = None
     notes: dict[str, None] = {}
-    last = None
-    for row in _rows_of_folder(path, labels) if path.is_dir() else read_table(path):
+    opened = lru_cache(1)(partial(read_recording, sensor=sensor))
+    for row in rows:
         if not row.path.exists():
             raise InputError(
                 f"{row.place}: {row.path} does not exist. Paths start at the CSV's folder."
             )
-        if opened is None or row.path != last:
-            opened, last = read_recording(row.path, sensor), row.path
-        notes |= dict.fromkeys(f"{opened.path}: {note}" for note in opened.notes)
-        entry = Entry(
-            row.path,
-            sensor,
-            opened.radar,
-            opened.fingerprint,
-            digest(opened.path.stat().st_mtime_ns, opened.gaps, opened.settings),
-            opened.duration_s,
-            "simulated" in opened.tags,
-            normalised(row.room or opened.tags.get("room", "")),
-            tuple(_clips(row, opened, labels)),
+        recording = opened(row.path)
+        notes |= dict.fromkeys(f"{recording.path}: {note}" for note in recording.notes)
+        entry = _entry(
+            replace(row, label=row.label or label_of_all), recording, labels, sensor, path.is_file()
         )
-        first = next(iter(entries.values()), entry)
-        if differences := first.radar.differences(entry.radar):
-            raise InputError(
-                f"{entry.path} was recorded with other settings than {first.path} "
-                f"({'; '.join(differences)}). A data set takes one configuration."
-            )
         entries[entry.fingerprint] = _merged(
             entries.get(entry.fingerprint, entry), entry, row.place
         )
     if not entries:
         raise InputError(
-            f"{path} holds no recordings. Put them in folders named {', '.join(labels)}."
+            f"{path} holds no recordings. Put them in a folder for each label ({_choices(labels)})."
         )
     for note in list(notes)[:_SHOWN_NOTES]:
         announce(note)
+    if len(notes) > _SHOWN_NOTES:
+        announce(
+            f"There are {len(notes) - _SHOWN_NOTES} more such notes; `radarc inspect` shows each."
+        )
     # Neither names nor the order of rows may change a result.
-    return [entries[key] for key in sorted(entries)]
+    found = [entries[key] for key in sorted(entries)]
+    for entry in found:
+        if differences := found[0].radar.differences(entry.radar):
+            raise InputError(
+                f"{entry.path} was recorded with other settings than {found[0].path} "
+                f"({'; '.join(differences)}). A data set takes one configuration."
+            )
+    return found

@@ -109,7 +109,7 @@ def _too_little(
     lines = ["There is too little data. Each purpose needs recordings of its own:"]
     for own, (label, demand) in zip(counts.T, demands.items(), strict=True):
         needs = (
-            f"{window_s + (least - 1) * hop_s:.0f} s to {purpose}"
+            f"{window_s + (least - 1) * hop_s:.3g} s to {purpose}"
             for least, purpose in zip(
                 demand.least, ("train", "fit thresholds", "test"), strict=True
             )
@@ -118,7 +118,8 @@ def _too_little(
         recordings = np.count_nonzero(own)
         seconds = recordings * window_s + (own.sum() - recordings) * hop_s
         lines.append(
-            f"  {label} needs {', '.join(needs)}; it has {seconds:.0f} s in {recordings} recordings"
+            f"  {label} needs {', '.join(needs)}, in {np.count_nonzero(demand.least)} or more "
+            f"separate recordings; it has {seconds:.0f} s in {recordings} recordings"
         )
     lines.append(f"Record more. The first {window_s:.3g} s of each recording only fill the window.")
     return "\n".join(

@@ -1,23 +1,22 @@
-"""A CSV of labelled recordings, as people save it from a spreadsheet."""
+"""A CSV of labelled recordings."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from radarc.data.sheet import Cells, read_sheet
 from radarc.errors import InputError
+from radarc.progress import announce
 
-MAX_TABLE_BYTES = 1 << 24
 _COLUMNS = {
     "path": ("path", "file", "filename", "filepath", "folder", "recording"),
     "label": ("label", "class"),
-    "room": ("room",),
-    "start": ("start", "starttime", "from", "begin"),
-    "end": ("end", "endtime", "to", "stop"),
+    "room": ("room", "location"),
+    "start": ("start", "starttime", "from", "begin", "tstart", "t0", "onset"),
+    "end": ("end", "endtime", "to", "stop", "tend", "t1", "until", "finish", "offset"),
     "duration": ("duration", "length"),
     "span": ("span", "timespan"),
     "disturber": ("disturber",),
@@ -30,7 +29,6 @@ _NAMED = {
     for unit, factor in _UNITS.items()
     if not unit or column in ("start", "end", "duration", "span")
 }
-_HEADER_LINES = 30
 
 
 @dataclass(frozen=True)
@@ -42,32 +40,6 @@ class Row:
     disturber: str
     start_s: float | None
     end_s: float | None
-
-
-def _header(text: str, path: Path) -> tuple[str, int, dict[int, tuple[str, float]]]:
-    """The separator, the header's row, and what each column means. Titles may come first."""
-    for separator in ",;\t|":
-        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        for number, cells in zip(range(_HEADER_LINES), rows, strict=False):
-            words = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-            columns = {index: _NAMED[word] for index, word in enumerate(words) if word in _NAMED}
-            names = [name for name, _ in columns.values()]
-            if not {"path", "label"} <= set(names):
-                continue
-            if twice := [name for name in names if names.count(name) > 1]:
-                raise InputError(
-                    f"{path} has two columns for the {twice[0]}. Remove or rename one."
-                )
-            # Ignoring a time span would label a whole recording.
-            for index, word in enumerate(words):
-                if index not in columns and re.match("start|end|time|span|duration|room", word):
-                    raise InputError(
-                        f"The column {cells[index]!r} of {path} is unknown. Name the times start "
-                        "and end, in seconds, and the room room; or rename a column that is none "
-                        "of those."
-                    )
-            return separator, number, columns
-    raise InputError(f"{path} has no header with the columns path and label. Add one.")
 
 
 def _seconds(cell: str, unit: float, place: str, separator: str) -> float | None:
@@ -92,32 +64,26 @@ def _seconds(cell: str, unit: float, place: str, separator: str) -> float | None
 
 
 def read_table(path: Path) -> Iterator[Row]:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(
-            f"{path} is over 16 MiB, so it is no list of recordings. Give a folder or a CSV."
-        )
-    try:
-        text = path.read_text("utf-8-sig")
-        separator, header, columns = _header(text, path)
-        rows = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
-    except (UnicodeError, csv.Error):
-        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    for number, cells in enumerate(rows[header + 1 :], header + 2):
-        place = f"{path}, row {number}"
-        if not "".join(cells).strip() or cells[0].lstrip().startswith("#") or cells == rows[header]:
-            continue
-        if "".join(cells[len(rows[header]) :]).strip():
+    sheet = read_sheet(path, _NAMED, ("path", "label"))
+    # Ignoring a time span would label a whole recording.
+    for header in sheet.ignored:
+        if re.search(
+            r"start|begin|first|last|(?<![a-z])end|stop|span|duration|room", header.lower()
+        ):
             raise InputError(
-                f"{place} has more cells than the header. Quote cells that hold {separator!r}."
+                f"The column {header!r} of {path} is unknown. Name the times start and end, in "
+                "seconds, and the room room; or rename a column that is none of those."
             )
-        found = {
-            name: (cells[i].strip() if i < len(cells) else "", unit)
-            for i, (name, unit) in columns.items()
-        }
-        yield _row(found, place, path.parent, separator)
+    if "start" in sheet.columns and not {"end", "duration"} & set(sheet.columns):
+        raise InputError(
+            f"{path} has a column for the start, and none named end or duration. Add one."
+        )
+    if sheet.ignored:
+        announce(f"These columns of {path} are ignored: {', '.join(map(repr, sheet.ignored))}")
+    return (_row(cells, place, path.parent, sheet.separator) for place, cells in sheet.rows)
 
 
-def _row(cells: dict[str, tuple[str, float]], place: str, folder: Path, separator: str) -> Row:
+def _row(cells: Cells, place: str, folder: Path, separator: str) -> Row:
     def text(name: str) -> str:
         return cells.get(name, ("", 1))[0]
 
@@ -132,6 +98,11 @@ def _row(cells: dict[str, tuple[str, float]], place: str, folder: Path, separato
         _seconds(*cells.get(name, ("", 1)), place, separator)
         for name in ("start", "end", "duration")
     )
-    end = (start or 0) + duration if end is None and duration is not None else end
+    if duration is not None:
+        if end is not None and abs((start or 0) + duration - end) > 1:
+            raise InputError(f"{place}: its end and its duration disagree. Keep one.")
+        end = (start or 0) + duration if end is None else end
+    if end is not None and end <= (start or 0):
+        raise InputError(f"{place}: its end is not after its start. Correct it.")
     recording = folder / text("path").replace("\\", "/")
     return Row(place, recording, text("label"), text("room"), text("disturber"), start, end)

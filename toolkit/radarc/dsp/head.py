@@ -1,25 +1,83 @@
-"""A network's outputs to decisions. Each head has its twin in `kernels/`, named by its kind."""
+"""A network's outputs to decisions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from radarc.dsp.frontend import Window
-from radarc.dsp.spec import IMAGES, PIXEL_STEP, FrontEnd
+from radarc.dsp.base import PIXEL_STEP, Spec, Window
 from radarc.errors import InputError
 
 Tensors = Mapping[str, NDArray[Any]]
+Contrast = NDArray[np.integer] | int
 SENSOR_FAULT, UNKNOWN = "sensor_fault", "unknown"
 _MAX_HOLD_S = 86_400
 
 
+class Head(ABC):
+    """`values` are what `measure` gives: (windows, values), or one window's."""
+
+    kind: ClassVar[str]  # Its twin is `kernels/KIND.c`.
+    measures: ClassVar[str]  # the field of the C's result that holds the values
+    classes: Collection[str]
+    label_names: tuple[str, ...]
+    min_contrast: int
+
+    @property
+    @abstractmethod
+    def params(self) -> dict[str, Any]:
+        """The C's struct of that name."""
+
+    @abstractmethod
+    def measure(self, tensors: Tensors) -> NDArray[Any]:
+        """From a network's inputs and outputs, in int8 or in float."""
+
+    @abstractmethod
+    def scores(self, values: NDArray[Any]) -> NDArray[Any]:
+        """(windows, classes). The lower, the more like that class."""
+
+    @property
+    @abstractmethod
+    def limits(self) -> tuple[float, ...]:
+        """The score up to which each class accepts."""
+
+    @abstractmethod
+    def verdicts(self, values: NDArray[Any], contrast: Contrast) -> NDArray[np.intp]:
+        """For each window on its own: 0 if it is rejected, and else 1 more than what it shows."""
+
+    @abstractmethod
+    def labels(self, windows: Iterable[Window], values: Iterable[NDArray[Any]]) -> Iterator[str]:
+        """The decisions of one stream."""
+
+    @abstractmethod
+    def edge_cases(self, values: list[int]) -> Iterator[tuple[dict[str, object], str]]:
+        """Parameters that just accept and just reject a first window, each with its label."""
+
+    @property
+    def rejection(self) -> str:
+        """The label for a window that no class accepts."""
+        return self.label_names[-2]
+
+    @property
+    def value_names(self) -> list[str]:
+        return list(self.classes)
+
+    def score_unit(self, spec: Spec) -> float:
+        """Turns a score into the paper's MSE."""
+        return spec.score_per_error
+
+    def accepts(self, values: NDArray[Any], contrast: Contrast) -> NDArray[np.bool_]:
+        return self.verdicts(values, contrast) > 0
+
+
 @dataclass(frozen=True)
-class ReconstructionHead:
+class ReconstructionHead(Head):
     """A class accepts a window when the summed squared error of its reconstructions is small."""
 
     kind: ClassVar[str] = "reconstruction"
@@ -39,15 +97,30 @@ class ReconstructionHead:
     def measure(self, tensors: Tensors) -> NDArray[Any]:
         return error_sums(self.classes, tensors)
 
-    def accepts(
-        self, errors: NDArray[Any], contrast: NDArray[np.integer] | int
-    ) -> NDArray[np.bool_]:
-        return np.any(errors <= self.thresholds, axis=-1) & (contrast >= self.min_contrast)
+    def scores(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values
 
-    def labels(self, windows: Iterable[Window], errors: Iterable[NDArray[Any]]) -> Iterator[str]:
-        """The decisions of one stream, with the hold time applied."""
+    @property
+    def limits(self) -> tuple[float, ...]:
+        return self.thresholds
+
+    @property
+    def rejection(self) -> str:
+        return self.label_names[0]
+
+    def verdicts(self, values: NDArray[Any], contrast: Contrast) -> NDArray[np.intp]:
+        return 1 * (np.any(values <= self.thresholds, axis=-1) & (contrast >= self.min_contrast))
+
+    def edge_cases(self, values: list[int]) -> Iterator[tuple[dict[str, object], str]]:
+        for early_exit, accepting in product((0, 1), (None, *range(len(values)))):
+            limits = [error - (index != accepting) for index, error in enumerate(values)]
+            if min(limits) >= 0:
+                label = self.label_names[accepting is not None]
+                yield {"thresholds": limits, "early_exit": early_exit}, label
+
+    def labels(self, windows: Iterable[Window], values: Iterable[NDArray[Any]]) -> Iterator[str]:
         last_seen = None
-        for window, error in zip(windows, errors, strict=True):
+        for window, error in zip(windows, values, strict=True):
             if window.fault:
                 last_seen = None
                 yield SENSOR_FAULT
@@ -59,7 +132,7 @@ class ReconstructionHead:
 
 
 @dataclass(frozen=True)
-class ClassifierHead:
+class ClassifierHead(Head):
     """The class with the highest score, if that is high enough."""
 
     kind: ClassVar[str] = "classifier"
@@ -68,10 +141,11 @@ class ClassifierHead:
     output: str
     min_score: float  # a code, or for a float network a real value
     min_contrast: int
+    otherwise: str = UNKNOWN
 
     @property
-    def label_names(self) -> tuple[str, ...]:
-        return (*self.classes, UNKNOWN, SENSOR_FAULT)
+    def label_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*self.classes, self.otherwise, SENSOR_FAULT)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -80,27 +154,31 @@ class ClassifierHead:
     def measure(self, tensors: Tensors) -> NDArray[Any]:
         return tensors[self.output].reshape(-1, len(self.classes))
 
-    def choose(self, scores: NDArray[Any]) -> NDArray[np.intp]:
-        """Indices into `label_names`."""
-        sure = scores.max(axis=-1) >= self.min_score
-        return np.where(sure, scores.argmax(axis=-1), len(self.classes))
+    def scores(self, values: NDArray[Any]) -> NDArray[Any]:
+        return -values.astype(float)
 
-    def labels(self, windows: Iterable[Window], scores: Iterable[NDArray[Any]]) -> Iterator[str]:
-        for window, own in zip(windows, scores, strict=True):
-            label = self.label_names[self.choose(own)]
-            yield (
-                SENSOR_FAULT
-                if window.fault
-                else label
-                if window.contrast >= self.min_contrast
-                else UNKNOWN
-            )
+    def score_unit(self, spec: Spec) -> float:
+        return 1.0
+
+    @property
+    def limits(self) -> tuple[float, ...]:
+        return (-self.min_score,) * len(self.classes)
+
+    def verdicts(self, values: NDArray[Any], contrast: Contrast) -> NDArray[np.intp]:
+        sure = (values.max(axis=-1) >= self.min_score) & (contrast >= self.min_contrast)
+        return sure * (1 + values.argmax(axis=-1))
+
+    def edge_cases(self, values: list[int]) -> Iterator[tuple[dict[str, object], str]]:
+        yield {"min_score": max(values)}, self.classes[values.index(max(values))]
+        yield {"min_score": max(values) + 1}, self.otherwise
+
+    def labels(self, windows: Iterable[Window], values: Iterable[NDArray[Any]]) -> Iterator[str]:
+        for window, own in zip(windows, values, strict=True):
+            label = (self.otherwise, *self.classes)[self.verdicts(own, window.contrast)]
+            yield SENSOR_FAULT if window.fault else label
 
 
-Head = ReconstructionHead | ClassifierHead
-
-
-def hold_frames(hold_s: float, spec: FrontEnd) -> int:
+def hold_frames(hold_s: float, spec: Spec) -> int:
     if not 0 <= hold_s <= _MAX_HOLD_S:
         raise InputError(f"--hold must be between 0 and {_MAX_HOLD_S} seconds, not {hold_s:g}.")
     return round(hold_s / spec.radar.frame_period_s)
@@ -139,8 +217,7 @@ def error_sums(classes: Mapping[str, Mapping[str, str]], tensors: Tensors) -> ND
 
 
 def measure_windows(
-    head: Head, predict: Callable[[Tensors], Tensors], windows: Sequence[Window]
+    spec: Spec, head: Head, predict: Callable[[Tensors], Tensors], windows: Sequence[Window]
 ) -> NDArray[Any]:
-    images = np.stack([window.images for window in windows])
-    codes = {name: images[:, index, :, :, None] for index, name in enumerate(IMAGES)}
+    codes = spec.as_inputs(np.stack([window.images for window in windows]))
     return head.measure({**codes, **predict(codes)})

@@ -1,4 +1,4 @@
-"""A head's settings as a file. The generated `load_params` is its only reader."""
+"""A head's settings as a file. The generated `load_params` reads it."""
 
 from __future__ import annotations
 
@@ -15,3 +15,7 @@ def encode_parameters(head: ReconstructionHead, identity: int, early_exit: int) 
     layout = f"<4sIQ4I{len(head.thresholds)}Q"
     body = struct.pack(layout, PARAMS_MAGIC, PARAMS_VERSION, identity, *counts, *head.thresholds)
     return body + struct.pack("<I", zlib.crc32(body))
+
+
+def identity_in(file: bytes) -> int:
+    return int.from_bytes(file[8:16], "little")

@@ -1,4 +1,4 @@
-"""The sizes and tables of the front end, shared by the NumPy reference and the C."""
+"""The sizes and tables of the front end for motion in a room."""
 
 from __future__ import annotations
 
@@ -7,57 +7,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from radarc.dsp.base import Spec
+from radarc.dsp.stages import centred_bins, hann, power_of_two
 from radarc.errors import InputError
 from radarc.fixedpoint import Ints, to_q31
 from radarc.radar.config import ADC_MAX, RadarConfig
 
 IMAGES = ("macro", "micro")
-# Images and reconstructions share this step, so their difference is exact in integers.
-PIXEL_STEP = 1 / 256
 STACKED_FRAMES = 8
-LOG_BITS = 10  # Logarithms and packed sums have this many bits an octave.
-CHECKED_CHIRP_STEP = 8
-DEAD_SWING = 8  # ADC counts an antenna: a live sensor's leakage alone is several times more
-SATURATED_SHARE = 8  # A chirp with one sample in this many at a rail is saturated.
-FAULTY_SHARE = 4  # A hop with one faulty frame in this many is a sensor fault.
 MAX_WINDOW_FRAMES = 4096
 
 _ROW_M = 0.15
 _COLUMN_M_S = 0.1
 _MTI_S = 0.4
 
-# |z| is about the largest of cos(a) * larger part + sin(a) * smaller part: at most 0.9% low.
-_ANGLES = (np.arange(3) + 0.5) * np.pi / 12
-MAGNITUDE_LINES = to_q31(np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1))
-
-# What turns a linear mantissa into its logarithm, indexed by the top eight bits.
-_MANTISSAS = (np.arange(256) + 0.5) / 256
-LOG_CORRECTION = np.round((np.log2(1 + _MANTISSAS) - _MANTISSAS) * 2**LOG_BITS).astype(np.int64)
-
-
-def _power_of_two(at_least: float) -> int:
-    return 1 << (math.ceil(at_least) - 1).bit_length()
-
-
-def _hann(length: int, total: float) -> Ints:
-    window = np.hanning(length + 2)[1:-1]
-    return to_q31(window * total / window.sum())
-
-
-def bit_reversed(size: int) -> Ints:
-    """Where the FFT leaves each bin."""
-    bits = size.bit_length() - 1
-    return np.array([int(f"{index:0{bits}b}"[::-1], 2) for index in range(size)])
-
-
-def twiddles(size: int) -> Ints:
-    """Cosine and sine of the first half turn. A smaller FFT takes every n-th row."""
-    angle = 2 * np.pi * np.arange(size // 2) / size
-    return to_q31(np.stack([np.cos(angle), np.sin(angle)], axis=1))
-
 
 @dataclass(frozen=True)
-class FrontEnd:
+class FrontEnd(Spec):
     """Raw frames to a macro and a micro range-Doppler image, each `size` pixels square.
 
     Nothing can overflow: a chirp is scaled to below 2^29, and each filter's absolute taps sum to
@@ -65,6 +31,8 @@ class FrontEnd:
     FFT is a sum of its inputs turned by unit factors, so it stays below the same bound.
     """
 
+    kind = "motion"
+    images = IMAGES
     radar: RadarConfig
     size: int
     hop_frames: int
@@ -96,27 +64,14 @@ class FrontEnd:
         return spec
 
     @property
-    def score_per_error(self) -> float:
-        """Turns a sum of squared pixel steps into the paper's summed MSE."""
-        return (PIXEL_STEP / self.size) ** 2
-
-    @property
-    def window_frames(self) -> int:
-        return self.hop_frames * self.window_hops
-
-    @property
-    def hop_s(self) -> float:
-        return self.hop_frames * self.radar.frame_period_s
-
-    @property
-    def window_s(self) -> float:
-        return self.window_frames * self.radar.frame_period_s
+    def image_shape(self) -> tuple[int, int]:
+        return self.size, self.size
 
     @property
     def range_fft(self) -> int:
         """Zero-padded where the bandwidth alone would give rows far taller than usual."""
         wanted = min(2 * self.radar.max_range_m / (1.45 * _ROW_M), 2 * self.radar.samples)
-        return _power_of_two(max(self.radar.samples, 2 * self.size, wanted))
+        return power_of_two(max(self.radar.samples, 2 * self.size, wanted))
 
     @property
     def range_pool(self) -> int:
@@ -134,7 +89,7 @@ class FrontEnd:
 
     @property
     def doppler_fft(self) -> int:
-        return _power_of_two(max(self.radar.chirps, self.size))
+        return power_of_two(max(self.radar.chirps, self.size))
 
     @property
     def doppler_pool(self) -> int:
@@ -143,13 +98,11 @@ class FrontEnd:
 
     @property
     def macro_bins(self) -> Ints:
-        """The Doppler bins of the macro image's columns, with rest at column size / 2."""
-        count = self.size * self.doppler_pool
-        return (np.arange(count) - count // 2 - self.doppler_pool // 2) % self.doppler_fft
+        return centred_bins(self.size, self.doppler_pool, self.doppler_fft)
 
     @property
     def micro_bins(self) -> Ints:
-        return (np.arange(self.size) - self.size // 2) % self.size
+        return centred_bins(self.size, 1, self.size)
 
     @property
     def chirp_groups(self) -> int:
@@ -172,15 +125,15 @@ class FrontEnd:
 
     @property
     def range_window(self) -> Ints:
-        return _hann(self.radar.samples, 0.5)
+        return hann(self.radar.samples, 0.5)
 
     @property
     def macro_window(self) -> Ints:
-        return _hann(self.radar.chirps, 0.49)
+        return hann(self.radar.chirps, 0.49)
 
     @property
     def micro_window(self) -> Ints:
-        return _hann(STACKED_FRAMES * self.chirp_groups, 0.49)
+        return hann(STACKED_FRAMES * self.chirp_groups, 0.49)
 
     @property
     def sinc_filter(self) -> Ints:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from radarc.codegen.frontend import state_consumers
+from radarc.dsp.base import Spec
 from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
 from radarc.report.summary import size_text
@@ -31,7 +32,7 @@ class Needs:
 
     flash: Mapping[str, int]
     ram: Mapping[str, int]
-    front_end: FrontEnd | None = None
+    front_end: Spec | None = None
     # Before the slow steps only the largest parts are known. This much more may come of each.
     further: tuple[int, int] = (0, 0)
     smaller: Needs | None = None  # the same with --size compact
@@ -86,7 +87,7 @@ class Budget:
     def _remedies(self, needs: Needs) -> Iterator[str]:
         if needs.smaller and not any(self._exceeded(needs.smaller.at_most)):
             yield "--size compact"
-        if not (spec := needs.front_end):
+        if not isinstance(spec := needs.front_end, FrontEnd):
             return
 
         def fits(other: FrontEnd) -> bool:

@@ -28,9 +28,17 @@ _REPORTS = ("report.html", "report.json")
 
 
 def write_bundle(
-    folder: Path, name: str, source: Source, target: Target, sections: Sections | None = None
+    folder: Path,
+    name: str,
+    source: Source,
+    target: Target,
+    sections: Sections | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Plan:
-    """All but the library and the report. The C is made from the .tflite that ships beside it."""
+    """All but the library and the report. The C is made from the .tflite that ships beside it.
+
+    `options` are those that another export for the same device would need.
+    """
     plan = plan_network(simplify(read_tflite(source.tflite)), target.isa)
     if source.pipeline and source.pipeline.head:
         self_test = pipeline_self_test(
@@ -49,6 +57,8 @@ def write_bundle(
     (folder / f"{name}.tflite").write_bytes(source.tflite)
     if source.onnx:
         (folder / f"{name}.onnx").write_bytes(source.onnx)
+    if source.checkpoint:
+        (folder / f"{name}.safetensors").write_bytes(source.checkpoint)
     library = f"lib/{library_name(name, target)}"
     manifest: dict[str, Any] = {
         "radarc": __version__,
@@ -58,7 +68,9 @@ def write_bundle(
         "library": library,
         "provenance": source.provenance,
         "pipeline": pipeline and describe_pipeline(pipeline),
+        "family": source.family,
         "recordings": source.recordings,
+        "options": options or {},
     }
     for side, ports in (("inputs", plan.inputs), ("outputs", plan.outputs)):
         manifest[side] = [

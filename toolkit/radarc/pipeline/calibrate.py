@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from radarc.data.split import TEST, TRAIN
+from radarc.dsp.base import Spec
 from radarc.dsp.head import ReconstructionHead, hold_frames
 from radarc.dsp.parameters import PARAMS_MAGIC, PARAMS_VERSION, encode_parameters
-from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
-from radarc.models.hood.design import ACCEPTANCE
 from radarc.models.scoring import accepting_threshold
 from radarc.pipeline.detector import Detector, bundle_detector, notes_path
 from radarc.pipeline.load import open_manifest
@@ -23,7 +22,7 @@ from radarc.progress import announce
 from radarc.report.evaluation import Scored, count_alarms, usage_figures
 from radarc.storage import write_whole
 
-_MIN_WINDOWS = 10
+_MIN_WINDOWS, _ACCEPTANCE = 10, 0.9
 _GENEROUS = 0.99  # the acceptance from which a false-alarm rate lowers the thresholds
 
 
@@ -55,20 +54,26 @@ def calibrate(
     if "identity" not in manifest["pipeline"]:
         raise InputError(f"{bundle} cannot load parameter files. Export it again.")
     spec, head = detector.spec, detector.head
+    if not isinstance(head, ReconstructionHead):
+        raise InputError(
+            "This command takes a bundle that rebuilds its inputs, such as HOOD's or MCROOD's. "
+            f"To fit the thresholds of {bundle}, export it again with --data."
+        )
     head = replace(head, range_rows=_rows(max_range, spec))
     head = head if hold is None else replace(head, hold_frames=hold_frames(hold, spec))
     detector = replace(detector, head=head)
-    entries = detector.unseen(data, (TRAIN, TEST), radar)
+    entries = detector.unseen(detector.read(data, radar), (TRAIN, TEST))
     scored = detector.score(entries)
     if false_alarms is None:
         head = _accepting(
+            head,
             detector,
             scored,
-            accept or ACCEPTANCE,
+            accept or _ACCEPTANCE,
             must_fit=accept is not None or not (max_range or hold is not None),
         )
     else:
-        head = _accepting(detector, scored, accept or _GENEROUS, must_fit=accept is not None)
+        head = _accepting(head, detector, scored, accept or _GENEROUS, must_fit=accept is not None)
         head = _quiet(head, scored[scored.of_label(detector.nobody)], false_alarms, detector)
     fitted = replace(detector, head=head).score(entries)
     classes = {}
@@ -76,7 +81,7 @@ def calibrate(
         own = fitted[fitted.of_label(name) & fitted.in_range]
         classes[name] = {
             "threshold": head.thresholds[index] * spec.score_per_error,
-            "built_in": detector.head.thresholds[index] * spec.score_per_error,
+            "built_in": detector.head.limits[index] * spec.score_per_error,
             "windows": len(own.label),
             "accepted": 100 * float(head.accepts(own.errors, own.contrast).mean())
             if len(own.label)
@@ -86,7 +91,9 @@ def calibrate(
         "radarc_params": PARAMS_VERSION,
         "data": "simulated" if all(entry.is_simulated for entry in entries) else "recorded",
         "classes": classes,
-        "max_range_m": (head.range_rows or spec.size) * spec.max_range_m / spec.size,
+        "max_range_m": (head.range_rows or spec.image_shape[0])
+        * spec.max_range_m
+        / spec.image_shape[0],
         "hold_s": head.hold_frames * spec.radar.frame_period_s,
         **usage_figures(fitted, head, spec, detector.nobody),
         "recordings": [entry.fingerprint for entry in entries],
@@ -108,22 +115,22 @@ def _check_destination(path: Path) -> None:
             raise InputError(f"{own} exists and is not from `radarc calibrate`. Choose another -o.")
 
 
-def _rows(max_range: float | None, spec: FrontEnd) -> int:
+def _rows(max_range: float | None, spec: Spec) -> int:
     if max_range is None:
         return 0
-    row_m = spec.max_range_m / spec.size
+    row_m = spec.max_range_m / spec.image_shape[0]
     if not 2 * row_m <= max_range < math.inf:
         raise InputError(f"--max-range must be at least {2 * row_m:.2f} metres, not {max_range:g}.")
     if max_range >= spec.max_range_m:
         announce(f"This bundle sees no further than {spec.max_range_m:.2f} m as it is.")
-    return min(int(max_range / row_m + 1e-6), spec.size) % spec.size
+    return min(int(max_range / row_m + 1e-6), spec.image_shape[0]) % spec.image_shape[0]
 
 
 def _accepting(
-    detector: Detector, scored: Scored, share: float, must_fit: bool
+    head: ReconstructionHead, detector: Detector, scored: Scored, share: float, must_fit: bool
 ) -> ReconstructionHead:
     """A class that the site has no recordings of keeps its threshold."""
-    head, spec, thresholds = detector.head, detector.spec, list(detector.head.thresholds)
+    spec, thresholds = detector.spec, list(head.thresholds)
     seconds = spec.window_s + (_MIN_WINDOWS - 1) * spec.hop_s
     if must_fit and not np.isin(scored.label, list(head.classes)).any():
         raise InputError(
@@ -142,7 +149,8 @@ def _accepting(
         elif scored.of_label(name).any():
             raise InputError(
                 f"There is too little of {name}: {len(errors)} windows with motion in range, and a "
-                f"threshold needs {_MIN_WINDOWS} ({seconds:.0f} s in one recording). Record more."
+                f"threshold needs {_MIN_WINDOWS} ({seconds:.0f} s in one recording). Record "
+                f"more{', or raise --max-range' if head.range_rows else ''}."
             )
     return replace(head, thresholds=tuple(thresholds))
 
@@ -155,10 +163,11 @@ def _quiet(
     hours = len(nobody.label) * spec.hop_s / 3600
     needed = max(1 / rate if rate else 0, _MIN_WINDOWS * spec.hop_s / 3600)
     if hours < needed:
+        remedy = ", or give --false-alarms 0 for none on this data" if rate else ""
         raise InputError(
             f"To show {rate:g} false alarms an hour takes {60 * needed:.1f} minutes of "
-            f"{detector.nobody}, and the data has {60 * hours:.1f}. Record more, or give "
-            "--false-alarms 0 for none on this data."
+            f"{detector.nobody} that have not tested the model, and the data has "
+            f"{60 * hours:.1f}. Record more{remedy}."
         )
     moving = nobody[nobody.contrast >= head.min_contrast]
     ratios = (moving.errors / np.maximum(head.thresholds, 1)).min(axis=1)

@@ -3,100 +3,106 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from radarc.data.dataset import Entry, read_dataset
 from radarc.data.split import THRESHOLDS
-from radarc.dsp.frontend import Window
-from radarc.dsp.head import ReconstructionHead, hold_frames, within_range
-from radarc.dsp.spec import FrontEnd
+from radarc.dsp.base import Spec, Window
+from radarc.dsp.head import Head, ReconstructionHead, within_range
 from radarc.errors import InputError
 from radarc.ir.graph import Array
-from radarc.models.hood import design, scenes
-from radarc.models.recorded import Windows, dataset_windows
-from radarc.models.scoring import reconstruction_errors
+from radarc.models import find_family
+from radarc.models.family import Family
+from radarc.models.recorded import Windows, clip_labels, dataset_windows
+from radarc.models.scoring import Scorer
 from radarc.pipeline.load import load, open_stream
 from radarc.pipeline.manifest import read_pipeline
-from radarc.pipeline.model_kind import Kind, kind_of
+from radarc.pipeline.model_kind import kind_of, open_checkpoint
 from radarc.progress import announce
 from radarc.report.evaluation import Scored
 
 
 @dataclass(frozen=True)
 class Detector:
-    spec: FrontEnd
-    head: ReconstructionHead
-    network_errors: Callable[[Array], Array]
-    precision: str
+    family: Family | None  # None for a user's own network
+    scorer: Scorer
+    head: Head
     provenance: str
     roles: dict[str, list[str]]  # the recordings that made it, by fingerprint
 
     @property
+    def spec(self) -> Spec:
+        return self.scorer.spec
+
+    @property
     def nobody(self) -> str:
         """A data set's label for what no class should accept."""
-        return (
-            scenes.OOD if tuple(self.head.classes) == scenes.CLASSES else self.head.label_names[0]
-        )
+        return self.family.nobody if self.family else self.head.rejection
 
-    def unseen(
-        self, data: str | Path, roles: Collection[str], radar: str | Path | None
-    ) -> list[Entry]:
-        """The data set, less the recordings that have served in these roles."""
-        sensor = Path(radar) if radar else self.spec.radar
-        entries = read_dataset(Path(data), (*self.head.classes, self.nobody), sensor)
-        if differences := self.spec.radar.differences(entries[0].radar):
-            raise InputError(
-                f"{data} does not suit this model. It has {'; '.join(differences)}. Train or "
-                "export for that sensor."
-            )
+    def read(self, data: str | Path, radar: str | Path | None) -> list[Entry]:
+        sensor, classes = Path(radar) if radar else self.spec.radar, tuple(self.head.classes)
+        if self.family:
+            entries = self.family.read_data(Path(data), sensor, classes)
+        else:
+            entries = read_dataset(Path(data), (*classes, self.nobody), sensor)
+        for entry in entries:
+            if differences := self.spec.radar.differences(entry.radar):
+                raise InputError(
+                    f"{entry.path} does not suit this model. It has {'; '.join(differences)}. "
+                    "Train or export for that sensor."
+                )
+        return entries
+
+    def unseen(self, entries: Sequence[Entry], roles: Collection[str]) -> list[Entry]:
+        """Less the recordings that have served in these roles."""
         used = {fingerprint for role in roles for fingerprint in self.roles.get(role, ())}
-        kept = [entry for entry in entries if entry.fingerprint not in used]
+        kept, purposes = [e for e in entries if e.fingerprint not in used], " or ".join(roles)
         if not kept:
             raise InputError(
-                f"Every recording of {data} has served as {' or '.join(roles)} data. Record new "
-                "ones."
+                f"Every one of these recordings has served as {purposes} data. Record new ones."
             )
         if len(kept) < len(entries):
             announce(
-                f"Using {len(kept)} of {len(entries)} recordings; the others are "
-                f"{' or '.join(roles)} data."
+                f"Using {len(kept)} of {len(entries)} recordings; the others are {purposes} data."
             )
         return kept
 
     def judge(self, windows: Windows) -> tuple[Array, Array, Array]:
-        """One stream's errors, contrasts and presence, hold time included."""
-        images, contrast = within_range(windows.images, windows.contrast, self.head.range_rows)
-        errors = self.network_errors(images)
+        """One stream's values, contrasts and labels, with any hold time or votes applied."""
+        images, contrast = within_range(windows.images, windows.contrast, self._range_rows)
+        values = self.scorer.values(self.head, images)
         stream = map(Window, windows.last, images, contrast, windows.fault)
-        present = np.array(
-            [label == self.head.label_names[1] for label in self.head.labels(stream, errors)], bool
-        )
-        return errors, contrast, present
+        return values, contrast, np.array(list(self.head.labels(stream, values)), str)
 
-    def score(self, entries: Sequence[Entry], spec: FrontEnd | None = None) -> Scored:
+    @property
+    def _range_rows(self) -> int:
+        return self.head.range_rows if isinstance(self.head, ReconstructionHead) else 0
+
+    def score(self, entries: Sequence[Entry], spec: Spec | None = None) -> Scored:
         """Every window. With another `spec`, only those that end when this model's own do."""
-        every = self.spec.hop_frames if spec else 1
-        parts = []
-        for number, (entry, own) in enumerate(
-            zip(entries, dataset_windows(entries, spec or self.spec, every), strict=True)
-        ):
-            clips = own.clips(entry)
-            label, disturber = (
-                np.array([*(getattr(c, key) for c in entry.clips), ""])[clips]
-                for key in ("label", "disturber")
-            )
-            time_s = (own.last + 1) * entry.radar.frame_period_s
-            strongest = own.images[:, 1].sum(axis=-1).argmax(axis=-1)
-            in_range = strongest < (self.head.range_rows or self.spec.size)
-            recording = np.full(len(clips), number)
+        found = dataset_windows(entries, spec or self.spec, self.spec.hop_frames if spec else 1)
+        parts, labels_of = [], self.family.window_labels if self.family else clip_labels
+        for number, (entry, own) in enumerate(zip(entries, found, strict=True)):
+            values, contrast, decided = self.judge(own)
+            strongest = own.images[:, -1].sum(axis=-1).argmax(axis=-1)
             parts.append(
-                (*self.judge(own), in_range, own.fault, label, disturber, recording, time_s)
+                (
+                    values,
+                    self.head.scores(values),
+                    contrast,
+                    decided,
+                    np.isin(decided, [self.head.rejection, self.head.label_names[-1]], invert=True),
+                    strongest < (self._range_rows or np.inf),
+                    own.fault,
+                    *labels_of(entry, own),
+                    np.full(len(values), number),
+                    (own.last + 1) * entry.radar.frame_period_s,
+                )
             )
         scored = Scored(*map(np.concatenate, zip(*parts, strict=True)))
         if not np.any((scored.label != "") & ~scored.fault):
@@ -117,22 +123,20 @@ def bundle_detector(bundle: Path, params: str | Path | bool) -> Detector:
     if not model.manifest["pipeline"]:
         raise InputError(f"{bundle} holds a plain network, which takes no recordings.")
     spec, head = read_pipeline(model.manifest["pipeline"])
-    if not isinstance(head, ReconstructionHead):
-        raise InputError(
-            f"{bundle} is a classifier. This command takes a bundle with thresholds, such as "
-            "HOOD's."
-        )
-    (settings,) = open_stream(model).params
-    values = {name: settings[name].tolist() for name in head.params}
-    head = replace(head, **{**values, "thresholds": tuple(values["thresholds"])})
     roles = dict(model.manifest.get("recordings", {}))
-    if model.params_file:
+    (settings,) = open_stream(model).params
+    if model.params_file and isinstance(head, ReconstructionHead):
         announce(f"Parameters: {model.params_file}")
+        values = {name: settings[name].tolist() for name in head.params}
+        head = replace(head, **{**values, "thresholds": tuple(values["thresholds"])})
         with suppress(OSError, ValueError, KeyError, TypeError):
             fitted = json.loads(notes_path(model.params_file).read_bytes())["recordings"]
             roles[THRESHOLDS] = [*roles.get(THRESHOLDS, ()), *fitted]
-    errors = partial(reconstruction_errors, head.classes, model.infer)
-    return Detector(spec, head, errors, "int8", model.manifest["provenance"], roles)
+    name = model.manifest.get("family", "hood" if head.rejection == "no_presence" else None)
+    scorer = Scorer(spec, model.infer, model.inputs, in_float=False)
+    return Detector(
+        find_family(name) if name else None, scorer, head, model.manifest["provenance"], roles
+    )
 
 
 def checkpoint_detector(model: str | Path) -> Detector:
@@ -140,24 +144,16 @@ def checkpoint_detector(model: str | Path) -> Detector:
         raise InputError(
             f"{model} is a plain {kind.value} network. Give a checkpoint or a radar bundle."
         )
-    from radarc.models.checkpoint import Checkpoint
-    from radarc.models.hood.data import simulated_windows
-    from radarc.models.hood.weights import class_thresholds, float_errors, network_of
+    from radarc.models.data import stored_or_simulated
+    from radarc.models.weights import float_head, float_scorer, network_of
 
-    checkpoint = Checkpoint.load(
-        Path(model) if kind is Kind.CHECKPOINT else design.SHIPPED_CHECKPOINT
+    checkpoint = open_checkpoint(model)
+    design, network = checkpoint.description, network_of(checkpoint)
+    family = find_family(design.family)
+    spec = family.front_end(design)
+    fitting = stored_or_simulated(family, design, spec, checkpoint.samples, THRESHOLDS)
+    roles = (
+        {**design.data.roles, "training_rooms": design.data.training_rooms} if design.data else {}
     )
-    stored, errors = checkpoint.description, partial(float_errors, network_of(checkpoint))
-    spec = FrontEnd.timed(stored.radar, stored.image_size, stored.window_s)
-    if stored.thresholds.keys() == set(scenes.CLASSES):
-        thresholds = tuple(
-            round(stored.thresholds[name] / spec.score_per_error) for name in scenes.CLASSES
-        )
-    else:
-        fitting = simulated_windows(THRESHOLDS, spec)
-        thresholds = class_thresholds(errors(fitting.images), fitting.label)
-    hold = hold_frames(design.HOLD_S, spec)
-    head = ReconstructionHead(design.RECONSTRUCTIONS, thresholds, design.MIN_CONTRAST, hold)
-    return Detector(
-        spec, head, errors, "float", stored.provenance, stored.data.roles if stored.data else {}
-    )
+    head = float_head(network, design, spec, fitting)
+    return Detector(family, float_scorer(network, spec), head, design.provenance, roles)

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice, pairwise, permutations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from radarc.data.dataset import Clip, Entry
+from radarc.data.dataset import Entry
 from radarc.data.split import THRESHOLDS, TRAIN
+from radarc.dsp.head import ReconstructionHead
+from radarc.dsp.identity import IdentityHead
+from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
-from radarc.models.recorded import Windows
+from radarc.models import FAMILIES
+from radarc.models.data import recorded_windows, simulated_set
+from radarc.pipeline.changes import changes_in
 from radarc.pipeline.detector import Detector, bundle_detector, checkpoint_detector
 from radarc.progress import announce
-from radarc.report.evaluation import Change, Scored, delay_figures, paper_tables, usage_figures
+from radarc.report.evaluation import Scored, class_table, delay_figures, usage_figures
 from radarc.report.pictures import check_picture_path, picture_path, save_picture
 from radarc.report.plots import roc_plots
-from radarc.runtime.features import compiled_windows, front_end_library
+from radarc.report.verdicts import alarm_figures, identity_figures
 
-_MAX_JOINS = 60
-_WATCHED_WINDOWS = 4  # after a change, and the hold time
+_BASELINE_RECORDINGS = {"collision": 40}
 
 
 def evaluate(
@@ -32,93 +35,101 @@ def evaluate(
     radar: str | Path | None = None,
     params: str | Path | None = None,
     output: str | Path | None = None,
+    baselines: bool = False,
 ) -> dict[str, Any]:
     """Recordings that trained the model or fitted its thresholds are left out.
 
-    `output` is where the ROC curves go, as a PNG.
+    `output` is where the ROC curves go, as a PNG. `baselines` adds the papers' other methods.
     """
-    is_bundle = Path(model).is_dir() and (model != "hood" or Path(model, "manifest.json").exists())
+    is_bundle = Path(model).is_dir() and (
+        model not in FAMILIES or Path(model, "manifest.json").exists()
+    )
     if params and not is_bundle:
         raise InputError("--params belongs to a bundle. Leave it out, or give the bundle.")
     picture = check_picture_path(output) if output else picture_path("roc", Path(model), Path(data))
     detector = (
         bundle_detector(Path(model), params or True) if is_bundle else checkpoint_detector(model)
     )
-    entries = detector.unseen(data, (TRAIN, THRESHOLDS), radar)
+    every = detector.read(data, radar)
+    entries = detector.unseen(every, (TRAIN, THRESHOLDS))
     spec, head, nobody = detector.spec, detector.head, detector.nobody
     classes, scored = tuple(head.classes), detector.score(entries)
-    announce("Without the sliding sum")
-    single = detector.score(entries, replace(spec, hop_frames=1, window_hops=1))
-    single = single[
-        np.isin(single.recording + 1j * single.time_s, scored.recording + 1j * scored.time_s)
-    ]
-    changes, origin = list(_recorded_changes(entries, scored, nobody)), "within recordings"
-    if not changes:
-        changes, origin = (
-            list(islice(_joined_changes(entries, detector), _MAX_JOINS)),
-            "joined recordings",
-        )
+    ranked, ablations = scored.gated(head.min_contrast), _ablations(detector, entries, scored)
+    others = _baselines(detector, every, entries, scored) if baselines else {}
     announce("Estimating intervals")
-    ranked = (scored.gated(head.min_contrast), single.gated(head.min_contrast))
-    save_picture(roc_plots(*ranked, classes, nobody), picture)
-    return {
+    save_picture(roc_plots(ranked, ablations | others, classes, nobody), picture)
+    negatives = ranked.negatives(nobody)
+    found = {
         "provenance": detector.provenance,
-        "precision": detector.precision,
+        "precision": "float" if detector.scorer.in_float else "int8",
         "data": "simulated" if all(entry.is_simulated for entry in entries) else "recorded",
         "recordings": len(entries),
+        "from_training_rooms": sum(
+            e.room in detector.roles.get("training_rooms", ()) for e in entries
+        ),
         "windows": int(np.sum(scored.label != "")),
         "thresholds": {
-            name: t * spec.score_per_error for name, t in zip(classes, head.thresholds, strict=True)
+            c: t * head.score_unit(spec) for c, t in zip(classes, head.limits, strict=True)
         },
-        **paper_tables(*ranked, classes, nobody),
-        **usage_figures(scored, head, spec, nobody),
-        **delay_figures(changes, origin),
+        "classes": class_table(ranked, classes, negatives),
+        "disturbers": {
+            k: class_table(ranked, classes, own) for k, own in ranked.by_disturber(nobody).items()
+        },
+        "ablations": {
+            k: class_table(own, classes, own.negatives(nobody)) for k, own in ablations.items()
+        },
+        "baselines": {
+            k: class_table(own, classes, own.negatives(nobody)) for k, own in others.items()
+        },
         "picture": str(picture),
     }
+    if isinstance(head, ReconstructionHead):
+        delays = delay_figures(*changes_in(entries, scored, detector, head))
+        return found | usage_figures(scored, head, spec, nobody) | delays
+    if isinstance(head, IdentityHead):
+        return found | {"identity": identity_figures(scored, head, nobody)}
+    return found | {"alarms": alarm_figures(scored, classes, nobody)}
 
 
-def _recorded_changes(entries: Sequence[Entry], scored: Scored, nobody: str) -> Iterator[Change]:
-    """Where a recording's spans go from nobody to a person, or back."""
-    for number, entry in enumerate(entries):
-        own = scored[scored.recording == number]
-        for before, after in pairwise(entry.clips):
-            if (before.label == nobody) != (
-                after.label == nobody
-            ) and after.start_s - before.end_s <= 1:
-                watched = own[own.time_s <= after.end_s]
-                yield Change(
-                    watched.time_s - after.start_s, watched.present, before.label == nobody
-                )
+def _ablations(detector: Detector, entries: Sequence[Entry], scored: Scored) -> dict[str, Scored]:
+    spec, head = detector.spec, detector.head
+    if isinstance(head, IdentityHead):
+        common = head.parts(scored.values)[0].repeat(len(head.classes), axis=1)
+        return {"common leaf alone": replace(scored, errors=common).gated(head.min_contrast)}
+    if not isinstance(spec, FrontEnd):
+        return {}
+    announce("Without the sliding sum")
+    single = detector.score(entries, replace(spec, hop_frames=1, window_hops=1))
+    same = np.isin(single.recording + 1j * single.time_s, scored.recording + 1j * scored.time_s)
+    return {"no sliding sum": single[same].gated(head.min_contrast)}
 
 
-def _joined_changes(entries: Sequence[Entry], detector: Detector) -> Iterator[Change]:
-    """One recording played on from another of the same room."""
-    spec, nobody = detector.spec, detector.nobody
-    library, period = front_end_library(spec), spec.radar.frame_period_s
-    lead = spec.window_frames + spec.hop_frames * (detector.head.hold_frames // spec.hop_frames)
-    watch = _WATCHED_WINDOWS * spec.window_frames + min(
-        detector.head.hold_frames, 20 * spec.window_frames
+def _baselines(
+    detector: Detector, every: Sequence[Entry], entries: Sequence[Entry], scored: Scored
+) -> dict[str, Scored]:
+    """They train on the model's own training recordings, or like it on simulated ones."""
+    from radarc.models.baselines import baseline_scores
+
+    family, spec, classes = detector.family, detector.spec, tuple(detector.head.classes)
+    if not family:
+        raise InputError("--baselines is for the families, whose training data is known.")
+    if trained_on := detector.roles.get(TRAIN):
+        if not (own := [entry for entry in every if entry.fingerprint in trained_on]):
+            raise InputError(
+                "--baselines needs the recordings that the model was trained on. Add them to "
+                "--data."
+            )
+        training = recorded_windows(family, own, spec)
+    else:
+        design = family.design("compact", spec.radar, spec.window_s)
+        training = simulated_set(
+            family, design, spec, TRAIN, _BASELINE_RECORDINGS.get(family.name, 600)
+        ).true
+    windows, labelled = (
+        recorded_windows(family, entries, spec),
+        scored[(scored.label != "") & ~scored.fault],
     )
-    clips = [
-        (e, clip) for e in entries for clip in e.clips if clip.end_s - clip.start_s >= spec.window_s
-    ]
-    # Shuffled, so that the first few pairs are from many rooms.
-    pairs = [
-        (a, b) for a, b in permutations(clips[:300], 2)
-        if a[0].room == b[0].room and (a[1].label == nobody) != (b[1].label == nobody)
-    ]  # fmt: skip
-
-    def frames(clip: Clip, most: int) -> range:
-        whole = range(round(clip.start_s / period), int(clip.end_s / period + 1e-6))
-        return whole[: min(most, len(whole) // spec.hop_frames * spec.hop_frames)]
-
-    for index in np.random.default_rng(0).permutation(len(pairs)):
-        (first, before), (second, after) = pairs[index]
-        one, other = first.open(), second.open()
-        if one.gaps or other.gaps:
-            continue
-        played = frames(before, min(lead, 4 * spec.window_frames))
-        blocks = chain(one.blocks(played), other.blocks(frames(after, watch)))
-        windows = Windows.of(compiled_windows(library, spec, blocks), spec)
-        times = (windows.last + 1 - len(played)) * period
-        yield Change(times, detector.judge(windows)[2], before.label == nobody)
+    return {
+        name: replace(labelled, errors=scores[:, None].repeat(len(classes), axis=1))
+        for name, scores in baseline_scores(spec, classes, training, windows).items()
+    }

@@ -13,9 +13,10 @@ from radarc.codegen.names import bundle_name
 from radarc.codegen.schedule import Plan
 from radarc.codegen.sections import Sections
 from radarc.errors import GateError
+from radarc.models import FAMILIES
 from radarc.pipeline.budget import Budget, Needs, parse_size
 from radarc.pipeline.bundle import write_bundle, write_failure
-from radarc.pipeline.model_kind import kind_of, title_of
+from radarc.pipeline.model_kind import family_of, kind_of, title_of
 from radarc.pipeline.open_source import open_source
 from radarc.pipeline.options import FamilyOptions, NetworkOptions
 from radarc.pipeline.publish import check_destination, publish
@@ -36,6 +37,10 @@ from radarc.runtime.verify_pipeline import exercise, verify_pipeline
 from radarc.storage import staging
 from radarc.target import Target, find_target
 
+_FOR_ACCURACY = (
+    " Too many held-out windows score near a threshold, or there are too few of them. Train for "
+    "longer, or record in more rooms."
+)
 _RECORDED_HOPS = 20  # of a --radar recording are checked; `radarc run --verify` checks them all
 
 
@@ -57,7 +62,8 @@ class ExportError(GateError):
     def __init__(self, result: Export, previous: Path | None) -> None:
         failed = next(check for check in result.report["checks"] if not check["passed"])
         kept = f" The bundle that was there is now {previous}." if previous else ""
-        super().__init__(f"Check failed: {failed['name']}: {failed['detail']}.{kept}")
+        remedy = _FOR_ACCURACY if failed["name"].startswith("int8 keeps") else ""
+        super().__init__(f"Check failed: {failed['name']}: {failed['detail']}.{remedy}{kept}")
         self.result = result
 
 
@@ -92,9 +98,9 @@ def export(
 ) -> Export:
     """Compiles `model` and verifies the result.
 
-    `model` is "hood", a checkpoint, a model file, an `nn.Module` or a `keras.Model`. A float model
-    needs `data`: typical inputs, as a .npy or .npz file, an array, or a dict of arrays. For a
-    family, `data` is a data set on which to quantize and fit thresholds. With `front_end` and
+    `model` is a family's name, a checkpoint, a model file, an `nn.Module` or a `keras.Model`. A
+    float model needs `data`: typical inputs, as a .npy or .npz file, an array, or a dict of arrays.
+    For a family, `data` is a data set on which to quantize and fit thresholds. With `front_end` and
     `head`, the network becomes part of a radar pipeline.
 
     `window`, `hop` and `hold` are in seconds. `flash` and `ram` are budgets, such as "256K".
@@ -108,20 +114,26 @@ def export(
     budget = Budget(parse_size(flash, "--flash"), parse_size(ram, "--ram"))
     if chip.board and not plain:
         budget = budget.for_microcontroller()
-    name = bundle_name(name, Path(title_of(model)).stem if plain else "hood")
+    name = bundle_name(name, Path(title_of(model)).stem if plain else family_of(model))
     shown = Path(output or Path("build", f"{name}-{chip.name}"))
     folder = shown.resolve()
     paths = (
         Path(given)
         for given in (model, radar, data)
-        if isinstance(given, str | Path) and given != "hood"
+        if isinstance(given, str | Path) and given not in FAMILIES
     )
     check_destination(folder, paths)
     network = NetworkOptions(data, example_inputs, front_end, head)
     source = open_source(model, options, network, budget)
     with staging(folder) as draft:
         announce(f"Compiling for {chip.name}")
-        plan = write_bundle(draft, name, source, chip, sections)
+        kept = {
+            "flash": flash,
+            "ram": ram,
+            "weights_section": weights_section,
+            "scratch_section": scratch_section,
+        }
+        plan = write_bundle(draft, name, source, chip, sections, kept)
         found = _Findings(list(source.checks))
         try:
             _examine(found, draft, name, source, plan, tools, budget)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from radarc.codegen.schedule import Plan, plan_network
 from radarc.formats.refusal import UnsupportedModelError
 from radarc.ir.graph import Graph, Tensor
+from radarc.models import find_family
 from radarc.passes import simplify
 from radarc.pipeline.budget import Budget, parse_size
-from radarc.pipeline.model_kind import Kind, kind_of, title_of
+from radarc.pipeline.model_kind import Kind, kind_of, open_checkpoint, title_of
 from radarc.pipeline.network import IntegerFile, open_network
 from radarc.pipeline.samples import read_samples, source_shape
 from radarc.quantize.convert import convert
@@ -30,7 +32,7 @@ def inspect_model(
     given = Budget(parse_size(flash, "--flash"), parse_size(ram, "--ram"))
     found: dict[str, Any] = {"kind": "model", "name": title_of(model), "format": kind.value}
     if not kind.is_plain_network:
-        model, example, found["checkpoint"] = _family_network(model, kind)
+        model, example, found["checkpoint"] = _family_network(model)
         kind = Kind.MODULE
     try:
         network = open_network(model, kind, None if data is None else read_samples(data), example)
@@ -60,21 +62,14 @@ def inspect_model(
     }
 
 
-def _family_network(model: Any, kind: Kind) -> tuple[Any, Any, dict[str, Any]]:
-    import numpy as np
+def _family_network(model: Any) -> tuple[Any, Any, dict[str, Any]]:
+    from radarc.models.weights import network_of
 
-    from radarc.models.checkpoint import Checkpoint
-    from radarc.models.hood.design import SHIPPED_CHECKPOINT
-    from radarc.models.hood.weights import network_of
-
-    checkpoint = Checkpoint.load(Path(model) if kind is Kind.CHECKPOINT else SHIPPED_CHECKPOINT)
-    described = checkpoint.description
-    image = np.zeros((1, 1, described.image_size, described.image_size), np.float32)
-    return (
-        network_of(checkpoint),
-        (image, image),
-        described.model_dump(mode="json", exclude={"curve"}),
-    )
+    checkpoint = open_checkpoint(model)
+    design, network = checkpoint.description, network_of(checkpoint)
+    image = np.zeros((1, 1, *find_family(design.family).front_end(design).image_shape), np.float32)
+    described = design.model_dump(mode="json", exclude={"curve", "background"})
+    return network, (image,) * len(network.input_names), described
 
 
 def _port(graph: Graph, tensor: Tensor) -> dict[str, Any]:

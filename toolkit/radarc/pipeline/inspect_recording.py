@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from radarc.dsp.frontend import Window
-from radarc.dsp.spec import DEAD_SWING, MAX_WINDOW_FRAMES, FrontEnd
+from radarc.dsp.base import Window
+from radarc.dsp.spec import MAX_WINDOW_FRAMES, FrontEnd
+from radarc.dsp.stages import DEAD_SWING
 from radarc.errors import InputError
-from radarc.models.hood import design
+from radarc.models.hood.family import FAMILY as HOOD
 from radarc.radar.config import RadarConfig
 from radarc.radar.recordings import Recording, read_recording
 from radarc.radar.settings import lacking
@@ -46,7 +47,10 @@ def inspect_recording(path: Path, sensor: Path | None, output: str | Path | None
     found |= _health(recording)
     if found["complex"] and radar:
         found["max_range_m"] = 2 * radar.max_range_m
-        notes.append(f"A model takes I alone, which reaches {radar.max_range_m:.3g} m.")
+        notes.append(
+            f"Collision takes I and Q; other models take I, which reaches {radar.max_range_m:.3g} "
+            "m."
+        )
     if recording.limits[0] < 0:
         notes.append("A model takes the upper 12 of the 16 bits.")
     spec, windows = _model_view(recording, radar)
@@ -103,10 +107,10 @@ def _model_view(
     if not radar:
         return None, []
     part = max(recording.segments(), key=len)
-    frames = min(round(design.WINDOW_S / radar.frame_period_s), len(part), MAX_WINDOW_FRAMES)
+    frames = min(round(HOOD.window_s / radar.frame_period_s), len(part), MAX_WINDOW_FRAMES)
     if frames < 2:
         return None, []
-    spec = FrontEnd(radar, design.SIZES["compact"].image_size, frames, 1)
+    spec = FrontEnd(radar, HOOD.sizes["compact"].image_size, frames, 1)
     library = front_end_library(spec)
     starts = np.unique(
         np.linspace(part.start, part.stop - frames, _SHOWN_WINDOWS).astype(int)

@@ -5,14 +5,19 @@ from __future__ import annotations
 import zipfile
 from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from radarc.errors import InputError
 from radarc.formats.limits import MAX_MODEL_BYTES
 from radarc.formats.tflite.schema import IDENTIFIER
+from radarc.models import FAMILIES, find_family
+
+if TYPE_CHECKING:
+    from radarc.models.checkpoint import Checkpoint
 
 _CHOICES = (
-    "Give `hood`, a checkpoint from `radarc train`, or a .onnx, .tflite, .pt2 or .keras file."
+    "Give a family (`radarc models` lists them), a checkpoint from `radarc train`, or a .onnx, "
+    ".tflite, .pt2 or .keras file."
 )
 _PICKLED = (
     "is a pickle or TorchScript file, and loading one can run code. In Python, pass the module to "
@@ -35,7 +40,7 @@ class Kind(Enum):
 
 
 def kind_of(model: Any) -> Kind:
-    if isinstance(model, str) and model.lower() == "hood":
+    if isinstance(model, str) and model.lower() in FAMILIES:
         return Kind.FAMILY
     if isinstance(model, str | Path):
         return _kind_of_file(Path(model))
@@ -57,6 +62,22 @@ def is_model_file(path: str | Path) -> bool:
         return kind_of(path) is not Kind.ONNX
     except InputError:
         return False
+
+
+def open_checkpoint(model: str | Path) -> Checkpoint:
+    """A family's name stands for its shipped weights."""
+    from radarc.models.checkpoint import Checkpoint
+
+    is_family = kind_of(model) is Kind.FAMILY
+    return Checkpoint.load(find_family(str(model)).shipped if is_family else Path(model))
+
+
+def family_of(model: str | Path) -> str:
+    return (
+        str(model).lower()
+        if kind_of(model) is Kind.FAMILY
+        else open_checkpoint(model).description.family
+    )
 
 
 def title_of(model: Any) -> str:

@@ -165,12 +165,8 @@ def _radar_source(
     )
 
     def changed(floats: Samples, codes: Samples) -> int:
-        assert options.head
-        return int(
-            np.sum(
-                options.head.decisions(float_head, floats) != options.head.decisions(head, codes)
-            )
-        )
+        before = float_head.verdicts(float_head.measure(floats), 0)
+        return int(np.sum(before != head.verdicts(head.measure(codes), 0)))
 
     provenance = f"from {title}, calibrated on {len(fitting[exact.inputs[0].name])} windows"
     return replace(

@@ -22,12 +22,12 @@ def open_source(
     if kind.is_plain_network:
         refuse_options(family, "These options are for a family; a network is compiled as it is.")
         return network_source(model, kind, network)
-    refuse_options(replace(network, data=None), "HOOD has its own inputs and its own pipeline.")
+    refuse_options(replace(network, data=None), "A family has its own inputs and its own pipeline.")
     if not isinstance(network.data, str | Path | None):
         raise InputError("A family's data is a folder of recordings or a CSV. Give its path.")
-    from radarc.pipeline.hood import hood_source  # Only this path needs PyTorch.
+    from radarc.pipeline.family_source import family_source  # Only this path needs PyTorch.
 
-    checkpoint = Path(model) if kind is Kind.CHECKPOINT else None
-    return hood_source(
-        checkpoint, family, Path(network.data) if network.data else None, budget or Budget()
+    data = Path(network.data) if network.data else None
+    return family_source(
+        Path(model) if kind is Kind.CHECKPOINT else model, family, data, budget or Budget()
     )

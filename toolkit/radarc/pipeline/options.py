@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from radarc.errors import InputError
+from radarc.models.family import Family
 from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
 
 
@@ -33,3 +34,18 @@ def refuse_options(options: FamilyOptions | NetworkOptions, reason: str) -> None
             f"--{name}" if name in (*vars(FamilyOptions()), "data") else name for name in given
         )
         raise InputError(f"{reason} Leave out {', '.join(words)}.")
+
+
+def refuse_others(family: Family, **options: float | None) -> None:
+    if others := [
+        f"--{n}" for n, value in options.items() if value is not None and n not in family.options
+    ]:
+        raise InputError(
+            f"{family.name} decides on every frame, and has no {' or '.join(others)}. Leave that "
+            "out."
+        )
+
+
+def check_count(option: str, value: int | None, allowed: range) -> None:
+    if value is not None and value not in allowed:
+        raise InputError(f"--{option} must be between {allowed[0]} and {allowed[-1]:,}.")

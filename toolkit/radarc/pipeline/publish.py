@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
+from radarc.dsp.parameters import identity_in
 from radarc.errors import InputError
 from radarc.firmware_templates.harness import FORMAT_VERSION
 from radarc.pipeline.bundle import MANIFEST
@@ -44,6 +45,11 @@ def _free_name(path: Path, suffix: str, *folders: Path) -> Path:
     return next(name for name in names if not any((folder / name).exists() for folder in folders))
 
 
+def _suits(params: Path, bundle: Path) -> bool:
+    pipeline = json.loads((bundle / MANIFEST).read_bytes())["pipeline"]
+    return bool(pipeline) and identity_in(params.read_bytes()) == int(pipeline["identity"], 16)
+
+
 def _carry_over(folder: Path, draft: Path, own: Mapping[str, str | None]) -> None:
     """Copies what the user added, and their versions of files that the export writes."""
     for path in sorted(folder.rglob("*")):
@@ -54,7 +60,19 @@ def _carry_over(folder: Path, draft: Path, own: Mapping[str, str | None]) -> Non
         generated = name.as_posix() in own
         if generated and not path.is_symlink() and own[name.as_posix()] in (None, digest(path)):
             continue
-        if generated or (draft / name).exists():
+        if (
+            name.suffix == ".params"
+            and len(name.parts) == 1
+            and (draft / name).with_suffix(".py").exists()
+        ):
+            if _suits(path, draft):
+                announce(f"{name} is kept, and overrides this export's thresholds and hold time")
+            else:
+                place = _free_name(name, "previous", folder, draft)
+                announce(
+                    f"{name} was for the earlier model, and is kept as {place}. Calibrate again."
+                )
+        elif generated or (draft / name).exists():
             place = _free_name(name, "edited", folder, draft)
             announce(f"Your version of {name} is kept as {place}")
         (draft / place).parent.mkdir(parents=True, exist_ok=True)

@@ -117,10 +117,6 @@ class Classifier:
             )
         return ClassifierHead(tuple(self.labels), output.name, least, min_contrast=0)
 
-    def decisions(self, head: Head, tensors: Samples) -> Array:
-        assert isinstance(head, ClassifierHead)
-        return head.choose(head.measure(tensors))
-
 
 @dataclass(frozen=True)
 class Reconstruction:
@@ -145,7 +141,3 @@ class Reconstruction:
         )
         errors = head.measure(samples | graph.predict(samples))
         return replace(head, thresholds=(accepting_threshold(errors, self.accept),))
-
-    def decisions(self, head: Head, tensors: Samples) -> Array:
-        assert isinstance(head, ReconstructionHead)
-        return head.accepts(head.measure(tensors), 0)

@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from radarc.dsp.base import Spec
 from radarc.dsp.head import Head
-from radarc.dsp.spec import FrontEnd
 from radarc.errors import GateError, InputError
 from radarc.firmware_templates.harness import Decision, Model, read_frames
 from radarc.pipeline.load import load, open_manifest, open_stream
@@ -73,7 +73,7 @@ def score_limits(bundle: str | Path, params: str | Path | None) -> dict[str, flo
     return dict(zip(pipeline["classes"], limits, strict=True))
 
 
-def _suitable(recording: Recording, spec: FrontEnd, source: str | Path) -> Recording:
+def _suitable(recording: Recording, spec: Spec, source: str | Path) -> Recording:
     if differences := spec.radar.differences(recording.radar):
         raise InputError(
             f"{source} does not suit this bundle. It has {'; '.join(differences)}. "
@@ -94,7 +94,7 @@ def _suitable(recording: Recording, spec: FrontEnd, source: str | Path) -> Recor
     return recording
 
 
-def _from_recording(model: Model, recording: Recording, spec: FrontEnd) -> Iterator[Decision]:
+def _from_recording(model: Model, recording: Recording, spec: Spec) -> Iterator[Decision]:
     for part in recording.segments():
         for decision in model.run(chain.from_iterable(recording.blocks(part))):
             frame = part.start + decision.frame
@@ -102,7 +102,7 @@ def _from_recording(model: Model, recording: Recording, spec: FrontEnd) -> Itera
             yield decision._replace(frame=frame, time_s=round(time_s, 6))
 
 
-def _from_stream(model: Model, file: BinaryIO, packed: bool, spec: FrontEnd) -> Iterator[Decision]:
+def _from_stream(model: Model, file: BinaryIO, packed: bool, spec: Spec) -> Iterator[Decision]:
     if file.isatty():
         raise InputError("Standard input is a terminal. Pipe the sensor's samples into it.")
     decision = None
@@ -118,7 +118,7 @@ def _from_stream(model: Model, file: BinaryIO, packed: bool, spec: FrontEnd) -> 
 
 
 def _verify(
-    folder: Path, manifest: dict[str, Any], spec: FrontEnd, head: Head, recording: Recording
+    folder: Path, manifest: dict[str, Any], spec: Spec, head: Head, recording: Recording
 ) -> None:
     # Imported here so that a plain run starts quickly.
     from radarc.formats.tflite.reader import read_tflite

@@ -17,6 +17,6 @@ def read_sensor(path: Path | None, default: RadarConfig) -> tuple[RadarConfig, R
     if not path.exists():
         raise InputError(f"{path} does not exist. --radar takes a config.json or a recording.")
     if is_recording(path):
-        recording = read_recording(path)
+        recording = read_recording(path, {"iq": 1} if default.iq else None)
         return recording.radar, recording
     return read_config(path), None

@@ -10,15 +10,11 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from radarc.data.dataset import NO_DISTURBER
 from radarc.errors import InputError
-from radarc.models.hood import design, scenes
-from radarc.pipeline.family import check_count, check_family
+from radarc.models import find_family
+from radarc.pipeline.options import check_count
 from radarc.pipeline.sensor import read_sensor
 from radarc.progress import tracked
-from radarc.radar import simulator
-from radarc.radar.config import RadarConfig
-from radarc.radar.recordings.infineon import write_folder
 from radarc.report.summary import size_text
 from radarc.storage import staging
 
@@ -44,15 +40,20 @@ def simulate(
     output: str | Path,
     *,
     radar: str | Path | None = None,
-    recordings: int = 120,
-    duration: float = 15.0,
+    recordings: int | None = None,
+    duration: float | None = None,
     seed: int = 0,
 ) -> DataSet:
-    """Writes a folder for each label. `duration` is each recording's, in seconds."""
-    check_family(family)
+    """Writes the recordings, and labels.csv. `duration` is each recording's, in seconds."""
+    own = find_family(family)
+    recordings = own.dataset_size[0] if recordings is None else recordings
+    duration = own.dataset_size[1] if duration is None else duration
     check_count("recordings", recordings, range(1, 100_001))
     check_count("seed", seed, range(2**32))
-    sensor, _ = read_sensor(Path(radar) if radar else None, design.PAPER_RADAR)
+    sensor, _ = read_sensor(Path(radar) if radar else None, own.radar)
+    own.front_end(
+        own.design("compact", sensor, max(own.window_s, 2 * sensor.frame_period_s))
+    )  # It must suit.
     if not sensor.frame_period_s <= duration <= _MAX_DURATION_S:
         raise InputError(f"--duration must be between one frame and {_MAX_DURATION_S} seconds.")
     folder, frames = Path(output), round(duration / sensor.frame_period_s)
@@ -60,15 +61,15 @@ def simulate(
         not folder.is_dir() or any(folder.iterdir()) or folder.resolve() == Path.cwd()
     ):
         raise InputError(f"{folder} exists already, and may hold recordings. Choose another -o.")
-    size = 2 * recordings * frames * prod(sensor.frame_shape)
+    size = (4 if sensor.iq else 2) * recordings * frames * prod(sensor.frame_shape)
     with staging(folder.resolve()) as draft:
         if size > (free := shutil.disk_usage(draft.parent).free):
             raise InputError(
                 f"The data set takes {size_text(size)}, and {size_text(free)} are free. Lower "
                 "--recordings or --duration, or choose another -o."
             )
-        planned = scenes.dataset_scenes(recordings, duration, seed)
-        jobs = (delayed(_record)(draft, scene, sensor, frames) for scene in planned)
+        planned = own.dataset_scenes(recordings, duration, seed)
+        jobs = (delayed(own.record)(scene, sensor, draft) for scene in planned)
         rows = list(tracked(Parallel(-1, return_as="generator")(jobs), "Simulating", recordings))
         with (draft / "labels.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("path", "label", "room", "disturber"), *rows])
@@ -77,14 +78,3 @@ def simulate(
             folder.resolve().rmdir()
         draft.rename(folder.resolve())
     return DataSet(folder, recordings, size)
-
-
-def _record(
-    folder: Path, scene: simulator.Scene, radar: RadarConfig, frames: int
-) -> tuple[str, ...]:
-    label, room = scenes.label(scene), f"room_{scene.room}"
-    disturber = next(iter(scene.disturbers), "" if scene.people else NO_DISTURBER)
-    path = f"{label}/{scene.seed:03d}_{'_'.join(scene.people + scene.disturbers) or 'empty'}"
-    tags = {"simulated": "yes", "room": room, "disturber": disturber}
-    write_folder(folder / path, radar, frames, simulator.simulate(scene, radar), tags)
-    return path, label, room, disturber

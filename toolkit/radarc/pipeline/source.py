@@ -40,5 +40,7 @@ class Source:
     typical_inputs: dict[str, Array] | None = None
     recording: Recording | None = None
     recordings: dict[str, list[str]] = field(default_factory=dict)  # fingerprints, by their role
+    family: str | None = None
+    checkpoint: bytes | None = None
     evaluate: Evaluator | None = None
     checks: list[Check] = field(default_factory=list)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from radarc.data.dataset import read_dataset
 from radarc.errors import InputError
+from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint
 from radarc.models.distributed import join_team
-from radarc.models.hood import design, scenes
-from radarc.models.hood.weights import train_checkpoint
-from radarc.pipeline.family import check_count, check_family
+from radarc.models.family import Family
+from radarc.models.weights import train_checkpoint
+from radarc.pipeline.model_kind import open_checkpoint
+from radarc.pipeline.options import check_count, refuse_others
 from radarc.pipeline.sensor import read_sensor
 from radarc.progress import console
 from radarc.report.pictures import save_picture
@@ -39,40 +40,46 @@ def train(
     """Writes the checkpoint at `output`. After an interruption, the same call resumes.
 
     `data` is a folder for each label, or a CSV; without it, training is on the simulator. `init` is
-    a checkpoint to fine-tune, "hood" for the shipped weights (the default with `data`), or "none".
+    a checkpoint to fine-tune, the family's name for its shipped weights, or "none".
     `recordings` is how many to simulate; fine-tuning mixes them with the data set's.
     """
-    check_family(family)
+    own = find_family(family)
+    refuse_others(own, window=window)
     if not (data and recordings == 0):
         check_count("recordings", recordings, range(16, 100_001))
     check_count("steps", steps, range(1, 10_000_001))
-    path = Path(output)
-    _check_destination(path)
-    start = _starting_point(init, bool(data), size)
-    stored = start.description if start else None
-    size = stored.size if stored else size or "compact"
-    design.find_size(size)
-    recipe = design.RECIPES[size]
+    check_checkpoint_path(path := Path(output))
+    start = _starting_point(own, init, bool(data), size)
+    usual = start.description if start else own.design(size or "compact", own.radar, own.window_s)
+    recipe = own.recipes[usual.size]
     if start:
-        recipe = replace(design.FINE_TUNING if data else design.ADAPTATION, batch=recipe.batch)
-    if recordings is None:
-        recordings = 0 if data and not start else recipe.recordings
-    recipe = replace(recipe, recordings=recordings, steps=steps or recipe.steps)
-    window = (stored.window_s if stored else design.WINDOW_S) if window is None else window
+        recipe = replace(own.fine_tuning if data else own.adaptation, batch=recipe.batch)
+    if data and (not start or not own.starts_from_shipped):
+        recipe = replace(recipe, recordings=0)
+    recipe = replace(
+        recipe,
+        recordings=recipe.recordings if recordings is None else recordings,
+        steps=steps or recipe.steps,
+    )
     given = Path(radar) if radar else None
     with join_team() as team:
         console.quiet = console.quiet or not team.leads
-        entries = read_dataset(Path(data), scenes.LABELS, given) if data else []
-        usual = stored.radar if stored else design.PAPER_RADAR
-        sensor = entries[0].radar if entries else read_sensor(given, usual)[0]
-        checkpoint = train_checkpoint(size, sensor, window, recipe, start, seed, team, entries)
+        entries = (
+            own.read_data(Path(data), given, None if own.has_open_classes else own.classes)
+            if data
+            else []
+        )
+        sensor = entries[0].radar if entries else read_sensor(given, usual.radar)[0]
+        design = own.design(usual.size, sensor, usual.window_s if window is None else window)
+        checkpoint = train_checkpoint(design, recipe, start, seed, team, entries)
         if team.leads:
             checkpoint.save(path)
-            save_picture(loss_curves(checkpoint.description.curve), curves_path(path))
+            validation = "1 - F1" if own.selects_by_validation else "loss"
+            save_picture(loss_curves(checkpoint.description.curve, validation), curves_path(path))
     return checkpoint
 
 
-def _check_destination(path: Path) -> None:
+def check_checkpoint_path(path: Path) -> None:
     if path.exists():
         try:
             Checkpoint.load(path)
@@ -82,14 +89,22 @@ def _check_destination(path: Path) -> None:
         pass
 
 
-def _starting_point(init: str | Path | None, has_data: bool, size: str | None) -> Checkpoint | None:
+def _starting_point(
+    family: Family, init: str | Path | None, has_data: bool, size: str | None
+) -> Checkpoint | None:
     if init is None:
-        init = "hood" if has_data and size in (None, "compact") else "none"
+        init = (
+            family.name
+            if has_data and family.starts_from_shipped and size in (None, "compact")
+            else "none"
+        )
     if init == "none":
         return None
-    if init != "hood" and not Path(init).is_file():
-        raise InputError(f"{init} does not exist. --init takes a checkpoint, hood or none.")
-    start = Checkpoint.load(design.SHIPPED_CHECKPOINT if init == "hood" else Path(init))
+    start = open_checkpoint(init)
+    if start.description.family != family.name:
+        raise InputError(
+            f"{init} is a {start.description.family} model. Give --init one of {family.name}."
+        )
     if size not in (None, start.description.size):
         raise InputError(
             f"{init} has the size {start.description.size}, not {size}. Leave --size out."

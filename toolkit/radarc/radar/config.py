@@ -21,7 +21,7 @@ def _setting(label: str, low: float, high: float, tolerance: float | None, **opt
 
 @dataclass(frozen=True)
 class RadarConfig:
-    """Real 12-bit samples, in frames of equally spaced chirps. `rx` counts virtual antennas."""
+    """12-bit samples, in frames of equally spaced chirps. `rx` counts virtual antennas."""
 
     rx: int = _setting("receive antennas", 1, 16, 0)
     chirps: int = _setting("chirps per frame", 1, 512, 0)
@@ -35,6 +35,7 @@ class RadarConfig:
     if_gain_db: float = _setting("IF gain (dB)", 0, 80, None, default=33.0)
     high_pass_hz: float = _setting("high-pass cut-off (Hz)", 0, 1e7, None, default=80e3)
     low_pass_hz: float = _setting("low-pass cut-off (Hz)", 1e3, 1e8, None, default=500e3)
+    iq: int = _setting("I/Q sampling", 0, 1, 0, default=0)  # 1: the two `rx` are I and Q
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -45,6 +46,8 @@ class RadarConfig:
                     f"The sensor configuration gives {value:g} for {setting.metadata['label']}; "
                     f"radarc takes {low:g} to {high:g}. Check the value and its unit."
                 )
+        if self.iq and self.rx != 2:
+            raise InputError('With "iq", the sensor configuration must have "rx": 2, for I and Q.')
         if (self.chirps - 1) * self.chirp_period_s > self.frame_period_s:
             raise InputError(
                 f"{self.chirps} chirps {self.chirp_period_s:g} s apart do not fit a frame of "
@@ -87,6 +90,7 @@ class RadarConfig:
 
     def __str__(self) -> str:
         return (
-            f"{self.rx} x {self.chirps} x {self.samples} at {1 / self.frame_period_s:.3g} Hz, "
-            f"{self.bandwidth_hz / 1e9:.3g} GHz wide at {self.centre_hz / 1e9:.3g} GHz"
+            f"{'I/Q' if self.iq else self.rx} x {self.chirps} x {self.samples} at "
+            f"{1 / self.frame_period_s:.3g} Hz, {self.bandwidth_hz / 1e9:.3g} GHz wide at "
+            f"{self.centre_hz / 1e9:.3g} GHz"
         )

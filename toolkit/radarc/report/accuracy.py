@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from radarc.data.dataset import NO_DISTURBER
 from radarc.ir.graph import Array
+from radarc.models.labelled import Words
 from radarc.report.metrics import auroc, estimate, metric_draws, metric_estimates, resampled
 from radarc.runtime.checks import Check
 
@@ -20,9 +21,14 @@ MAX_AUROC_LOSS = 0.5  # points
 class Judged:
     """One network's verdicts on the held-out windows."""
 
-    scores: Array  # (windows, classes): summed MSE
+    scores: Array  # (windows, classes)
     thresholds: Array
-    presence: Array  # without the hold time
+    verdicts: Array  # of each window on its own; 0 is a rejection
+    quality: dict[str, float] = field(default_factory=dict)  # the family's own figures
+
+    @property
+    def presence(self) -> Array:
+        return self.verdicts > 0
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class HeldOut:
     recording: Array
     seen_disturbers: tuple[str, ...] | None  # in training, where that is known
     by_precision: dict[str, Judged]  # "float" and "int8"
+    words: Words = field(default_factory=Words)
 
     @property
     def nobody(self) -> Array:
@@ -73,10 +80,14 @@ def _class_figures(data: HeldOut, index: int) -> dict[str, Any]:
 
 
 def _scene_figures(data: HeldOut) -> Iterator[dict[str, Any]]:
+    has_company = bool(np.any(~data.nobody & (data.disturber != "")))
     groups = [
-        (f"{activity}, {company}", (data.activity == activity) & ((data.disturber == "") == alone))
+        (
+            activity + company * has_company,
+            (data.activity == activity) & ((data.disturber == "") == alone),
+        )
         for activity in sorted(set(data.activity) - {""})
-        for company, alone in (("alone", True), ("with a disturber", False))
+        for company, alone in ((", alone", True), (", with a disturber", False))
     ]
     for kind in sorted(set(data.disturber)):
         unseen = data.seen_disturbers and kind not in (*data.seen_disturbers, NO_DISTURBER)
@@ -102,16 +113,21 @@ def _scene_figures(data: HeldOut) -> Iterator[dict[str, Any]]:
 
 
 def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
-    changed = 100.0 * (data.by_precision["float"].presence != data.by_precision["int8"].presence)
+    changed = 100.0 * (data.by_precision["float"].verdicts != data.by_precision["int8"].verdicts)
     draws = [float(np.average(changed, weights=w)) for w in resampled(data.recording)]
     presence = data.by_precision["int8"].presence
     groups = {
-        "people": ~data.nobody,
-        "disturbers": data.disturber_alone,
-        "empty_rooms": data.nobody & ~data.disturber_alone,
+        data.words.members: ~data.nobody,
+        data.words.others: data.disturber_alone,
+        data.words.empty.replace(" ", "_"): data.nobody & ~data.disturber_alone,
     }
     return {
         "data": origin,
+        "words": vars(data.words),
+        "quality": {
+            name: {p: j.quality[name] for p, j in data.by_precision.items()}
+            for name in data.by_precision["int8"].quality
+        },
         "windows": len(data.label),
         "recordings": len(set(data.recording)),
         "classes": {name: _class_figures(data, i) for i, name in enumerate(data.classes)},

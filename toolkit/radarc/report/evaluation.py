@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from radarc.dsp.base import Spec
 from radarc.dsp.head import ReconstructionHead
-from radarc.dsp.spec import FrontEnd
 from radarc.ir.graph import Array
 from radarc.report.accuracy import negatives_among, scene_name
 from radarc.report.metrics import estimate, metric_draws, metric_estimates, resampled
@@ -22,9 +22,11 @@ _MAX_DISTURBERS = 20
 class Scored:
     """Every window of some recordings, in order."""
 
-    errors: Array  # (windows, classes)
+    values: Array  # the head's
+    errors: Array  # (windows, classes): the scores that those give
     contrast: Array
-    present: Array  # with the hold time
+    decided: Array  # the label, with any hold time or votes
+    present: Array  # whether that is one of acceptance
     in_range: Array  # whether the strongest motion is within the maximum range
     fault: Array
     label: Array  # "" where no one label covers it
@@ -65,7 +67,7 @@ class Change:
     arrives: bool
 
 
-def _table(scored: Scored, classes: Sequence[str], others: Array) -> dict[str, Any]:
+def class_table(scored: Scored, classes: Sequence[str], others: Array) -> dict[str, Any]:
     rows = {}
     for index, name in enumerate(classes):
         people = scored.of_label(name)
@@ -78,20 +80,7 @@ def _table(scored: Scored, classes: Sequence[str], others: Array) -> dict[str, A
     return rows
 
 
-def paper_tables(
-    scored: Scored, single: Scored, classes: Sequence[str], nobody: str
-) -> dict[str, Any]:
-    """`single` has the same moments, each from one frame."""
-    return {
-        "classes": _table(scored, classes, scored.negatives(nobody)),
-        "disturbers": {
-            kind: _table(scored, classes, own) for kind, own in scored.by_disturber(nobody).items()
-        },
-        "without_sliding_sum": _table(single, classes, single.negatives(nobody)),
-    }
-
-
-def count_alarms(accepted: Scored, head: ReconstructionHead, spec: FrontEnd) -> Array:
+def count_alarms(accepted: Scored, head: ReconstructionHead, spec: Spec) -> Array:
     """For each accepted window, the alarms that it starts: 1 or 0."""
     joins_s = (head.hold_frames // spec.hop_frames + 1.5) * spec.hop_s
     starts = (np.diff(accepted.time_s, prepend=-np.inf) > joins_s) | (
@@ -101,14 +90,14 @@ def count_alarms(accepted: Scored, head: ReconstructionHead, spec: FrontEnd) -> 
     return starts | (np.diff(since_start // ALARM_S, prepend=0) > 0)
 
 
-def _rate(events: Array, recording: Array, unit: float) -> dict[str, Any]:
+def rate(events: Array, recording: Array, unit: float) -> dict[str, Any]:
     """Events a window, times `unit`."""
     draws = [unit * float(np.average(events, weights=weights)) for weights in resampled(recording)]
     return estimate(unit * float(events.mean()), draws)
 
 
 def usage_figures(
-    scored: Scored, head: ReconstructionHead, spec: FrontEnd, nobody: str
+    scored: Scored, head: ReconstructionHead, spec: Spec, nobody: str
 ) -> dict[str, Any]:
     empty, occupied = (
         scored[scored.of_label(nobody)],
@@ -122,7 +111,7 @@ def usage_figures(
         false_alarms = {
             "count": int(alarms.sum()),
             "minutes_watched": len(alarms) * minutes,
-            "per_hour": _rate(alarms, empty.recording, 60 / minutes),
+            "per_hour": rate(alarms, empty.recording, 60 / minutes),
             "percent_of_time": 100 * float(empty.present.mean()),
         }
         if not alarms.any():
@@ -135,7 +124,7 @@ def usage_figures(
         missed = {
             "minutes": float(np.sum(~occupied.present)) * minutes,
             "minutes_watched": len(occupied.label) * minutes,
-            "minutes_per_hour": _rate(~occupied.present, occupied.recording, 60),
+            "minutes_per_hour": rate(~occupied.present, occupied.recording, 60),
         }
     faults = float(np.sum(scored.fault & (scored.label != ""))) * minutes
     return {"false_alarms": false_alarms, "missed": missed, "sensor_fault_minutes": faults}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from radarc.dsp.spec import FrontEnd
+from radarc.dsp.base import Spec
 from radarc.ir.graph import Array
 
 if TYPE_CHECKING:
@@ -18,7 +18,11 @@ if TYPE_CHECKING:
     from radarc.report.evaluation import Scored
 
 _PERSON, _DISTURBER, _EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
-_DPI = 110
+_DPI, _MAX_PLOTTED = 110, 4
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", " ").replace("$", r"\$")
 
 
 def new_figure(height: float) -> Figure:
@@ -38,17 +42,21 @@ def score_plots(data: HeldOut) -> str:
     figure = new_figure(3.1 * len(data.classes))
     grid = figure.subplots(len(data.classes), 2, squeeze=False, width_ratios=(2.2, 1))
     for index, (name, (spread, roc)) in enumerate(zip(data.classes, grid, strict=True)):
-        members, title = data.label == name, name.replace("_", " ")
+        members, title = data.label == name, _plain(name)
         groups = (
-            (f"{title} people", members, _PERSON),
-            ("disturbers alone", data.disturber_alone, _DISTURBER),
-            ("empty rooms", data.nobody & ~data.disturber_alone, _EMPTY),
+            (title, members, _PERSON),
+            (data.words.others, data.disturber_alone, _DISTURBER),
+            (data.words.empty, data.nobody & ~data.disturber_alone, _EMPTY),
         )
         every = np.concatenate([j.scores[:, index] for j in data.by_precision.values()])
-        bins = np.geomspace(max(every.min(), 1e-6), every.max() + 1e-6, 50).tolist()
+        is_error = every.min() >= 0
+        spaced = np.geomspace if is_error else np.linspace
+        bins = spaced(
+            max(every.min(), 1e-6) if is_error else every.min(), every.max() + 1e-6, 50
+        ).tolist()
         for precision, judged in data.by_precision.items():
             scores, filled = judged.scores[:, index], precision == "int8"
-            for group, windows, colour in groups:
+            for group, windows, colour in (own for own in groups if own[1].any()):
                 style = {"alpha": 0.4, "label": group} if filled else {"histtype": "step"}
                 spread.hist(scores[windows], bins, color=colour, **style)
             line = "-" if filled else "--"
@@ -57,10 +65,11 @@ def score_plots(data: HeldOut) -> str:
             chosen = members | data.disturber_alone
             rates = roc_curve(members[chosen], -scores[chosen])[:2]
             roc.plot(*rates, line, color=_PERSON if filled else "black", lw=1.2, label=precision)
-        spread.set(xscale="log", xlabel="score (summed MSE)", ylabel="windows")
+        spread.set(ylabel="windows", xlabel="score (MSE)" if is_error else "score (logit, negated)")
+        spread.set(**{"xscale" if is_error else "yscale": "log"})
         spread.set_title(f"{title}: int8 filled, float outlined", fontsize=10)
         spread.legend(fontsize=8, ncols=2)
-        roc.set(xlabel="disturbers accepted", ylabel="people accepted")
+        roc.set(xlabel=f"{data.words.others} accepted", ylabel=f"{title} accepted")
         roc.legend(fontsize=8, loc="lower right")
     return _encode(figure)
 
@@ -69,7 +78,7 @@ def reconstructions(
     titles: list[str],
     classes: Mapping[str, Mapping[str, str]],
     codes: Mapping[str, Array],
-    spec: FrontEnd,
+    spec: Spec,
 ) -> str:
     """A row for each window: each input image, then what every class makes of it."""
     outputs = {output: image for pairs in classes.values() for output, image in pairs.items()}
@@ -88,66 +97,87 @@ def reconstructions(
             axis.set_xticks([])
             axis.tick_params(labelsize=7, left=name == columns[0], labelleft=name == columns[0])
             if row == 0:
-                words = name.replace("_", " ")
-                axis.set_title(words if name in outputs else f"{words} input", fontsize=9)
+                owner = next((c for c, pairs in classes.items() if name in pairs), "input")
+                axis.set_title(_plain(f"{outputs.get(name, name)} {owner}"), fontsize=9)
         axes[0].set_ylabel(title, fontsize=9, parse_math=False)
     figure.supxlabel("range in metres upwards, Doppler across", fontsize=9)
     return _encode(figure)
 
 
-def roc_plots(scored: Scored, single: Scored, classes: Sequence[str], nobody: str) -> Figure:
-    """Each class against nobody, against each disturber, and without the sliding sum."""
+def input_pictures(titles: list[str], images: Array, spec: Spec) -> str:
+    figure = new_figure(2.6)
+    axes = figure.subplots(1, len(titles), sharey=True, squeeze=False)[0]
+    for title, (image,), axis in zip(titles, images, axes, strict=True):
+        axis.set_title(title, fontsize=9, parse_math=False)
+        if spec.kind == "raw":
+            axis.plot(image[0].reshape(-1, spec.radar.rx), lw=1)
+        else:
+            extent = (-1, 1, 0, spec.max_range_m)
+            axis.imshow(image, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
+            axis.set_xticks([])
+    matrix = "range in metres upwards; Doppler across, approaching to the left"
+    figure.supxlabel(
+        "a chirp's codes at each antenna" if spec.kind == "raw" else matrix, fontsize=9
+    )
+    return _encode(figure)
+
+
+def roc_plots(
+    scored: Scored, others: Mapping[str, Scored], classes: Sequence[str], nobody: str
+) -> Figure:
+    """For each class: against each disturber, and beside the ablations and the baselines."""
     from sklearn.metrics import roc_curve
 
-    figure = new_figure(4.6)
-    for index, (name, axis) in enumerate(
-        zip(classes, figure.subplots(1, len(classes), squeeze=False)[0], strict=True)
-    ):
-        curves: list[tuple[str, Scored, Array, dict[str, Any]]] = [
-            ("all", scored, scored.negatives(nobody), {"color": "black", "lw": 2.2, "zorder": 3}),
-            (
-                "all, without the sliding sum",
-                single,
-                single.negatives(nobody),
-                {"color": "black", "ls": ":"},
-            ),
-            *(
-                (kind, scored, own, {"lw": 1})
-                for kind, own in list(scored.by_disturber(nobody).items())[:9]
-            ),
-        ]
-        for label, windows, others, style in curves:
-            people = windows.of_label(name)
-            if people.any() and others.any():
-                rates = roc_curve(people[people | others], -windows.errors[people | others, index])[
-                    :2
-                ]
-                axis.plot(*rates, label=label.replace("$", r"\$"), **style)
-        axis.set(
-            xlabel="windows of nobody accepted",
-            ylabel="people accepted",
-            title=name.replace("_", " "),
-        )
+    kinds = list(scored.by_disturber(nobody).items())[:9]
+    rows = [
+        [(f"against {kind}", scored, own) for kind, own in kinds],
+        [(name, own, own.negatives(nobody)) for name, own in others.items()],
+    ]
+    rows, shown = [row for row in rows if row] or [[]], classes[:_MAX_PLOTTED]
+    figure = new_figure(min(9.2 / len(shown), 4.4) * len(rows) + 0.4)
+    grid = figure.subplots(len(rows), len(shown), squeeze=False, sharex=True, sharey=True)
+    for (row, index), axis in np.ndenumerate(grid):
+        for number, (label, windows, negatives) in enumerate(
+            [("all", scored, scored.negatives(nobody)), *rows[row]]
+        ):
+            members = windows.of_label(shown[index])
+            if members.any() and negatives.any():
+                both = members | negatives
+                style = {"lw": 1} if number else {"color": "black", "lw": 2.2, "zorder": 3}
+                axis.plot(
+                    *roc_curve(members[both], -windows.errors[both, index])[:2],
+                    label=_plain(label),
+                    **style,
+                )
+        axis.set_title(_plain(shown[index]), fontsize=10)
         if axis.lines:
-            axis.legend(fontsize=8, loc="lower right")
+            axis.legend(fontsize=7, loc="lower right")
         else:
-            axis.text(0.5, 0.5, f"This needs recordings of {name} and of {nobody}.", ha="center")
+            axis.text(
+                0.5,
+                0.5,
+                _plain(f"This needs recordings of both it and {nobody}."),
+                ha="center",
+                wrap=True,
+            )
+    figure.supxlabel(_plain(f"share of {nobody} accepted"), fontsize=10)
+    figure.supylabel("share of the class accepted", fontsize=10)
     return figure
 
 
-def loss_curves(curve: Sequence[tuple[int, float, float | None]]) -> Figure:
+def loss_curves(curve: Sequence[tuple[int, float, float | None]], measure: str) -> Figure:
     figure = new_figure(4)
     axis, (steps, training, validation) = figure.subplots(), zip(*curve, strict=True)
-    axis.plot(steps, training, ".-", color=_PERSON, label="training")
+    axis.plot(steps, training, ".-", color=_PERSON, label="training loss")
     if None not in validation:
         axis.plot(
             steps,
             validation,
             ".-",
             color=_DISTURBER,
-            label="validation",
+            label=f"validation {measure}",
         )
-    axis.set(xlabel="step", ylabel="loss (summed MSE)", ylim=(0, None))
+    axis.set(xlabel="step", ylim=(0, None))
     axis.legend()
     return figure
 

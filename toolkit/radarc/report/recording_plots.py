@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from radarc.dsp.frontend import Window
+from radarc.dsp.base import Window
 from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.ir.graph import Array
 from radarc.radar.config import RadarConfig

@@ -70,7 +70,11 @@ def _accuracy_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
         text = f"int8 {estimate_text(int8)}, float {exact['value']:.1f}"
         rows.append(("AUROC" if len(rows) == 1 else "", f"{name.replace('_', ' ')}: {text}"))
     shares = (f"{v:.0f}% of {k.replace('_', ' ')}" for k, v in figures["int8_presence"].items())
-    return [*rows, ("Presence", ", ".join(shares))]
+    rows += [
+        (name, f"int8 {own['int8']:.1f}, float {own['float']:.1f}")
+        for name, own in figures["quality"].items()
+    ]
+    return [*rows, ("Accepted", ", ".join(shares))]
 
 
 def _error_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -132,6 +136,17 @@ def bench_summary(figures: Mapping[str, Any]) -> str:
             text = f"{1e3 * own['time_s']:.3f} ms, {ratio:.2f}x XNNPACK's speed, one thread each"
         scratch = f"; scratch {size_text(own['scratch_bytes'])}" if "scratch_bytes" in own else ""
         lines.append(f"  {name:<18}{text}{scratch}")
+    return "\n".join(lines)
+
+
+def families_table(families: list[dict[str, Any]]) -> str:
+    lines = []
+    for family in families:
+        lines += [f"{family['name']}: {family['summary']}", f"  Sensor     {family['sensor']}"]
+        for own in family["sizes"]:
+            shape, weights = " x ".join(map(str, own["image"])), count_text(own["weights"])
+            origin = "shipped" if own["shipped"] else "trained on first use"
+            lines.append(f"  {own['size']:<11}input {shape}, {weights} weights, {origin}")
     return "\n".join(lines)
 
 

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radarc.codegen.render import render_front_end
-from radarc.dsp.frontend import Window
-from radarc.dsp.spec import FrontEnd
+from radarc.dsp.base import Spec, Window
 from radarc.firmware_templates.harness import Native
 from radarc.runtime.build import native_library_of
 from radarc.target import HOST
 
 
-def front_end_library(spec: FrontEnd) -> Path:
+def front_end_library(spec: Spec) -> Path:
     return native_library_of(render_front_end("frontend", HOST, spec))
 
 
@@ -25,16 +24,17 @@ def in_sensor_order(frames: NDArray[np.uint16]) -> NDArray[np.uint16]:
     return np.stack(tuple(np.moveaxis(frames, -3, 0)), axis=-1)
 
 
-def window_in(state: NDArray[np.uint64], size: int) -> Window:
+def window_in(state: NDArray[np.uint64], spec: Spec) -> Window:
     """The newest window, which is the first field of the C's state."""
     counts = [(name, "<u4") for name in ("frame", "contrast", "fault")]
-    fields = np.frombuffer(state.data, np.dtype([("images", "i1", (2, size, size)), *counts]), 1)[0]
+    images = ("images", "i1", (len(spec.images), *spec.image_shape))
+    fields = np.frombuffer(state.data, np.dtype([images, *counts], align=True), 1)[0]
     frame, contrast, fault = (int(fields[name]) for name, _ in counts)
     return Window(frame, fields["images"].copy(), contrast, bool(fault))
 
 
 def compiled_windows(
-    library: Path, spec: FrontEnd, blocks: Iterable[NDArray[np.uint16]]
+    library: Path, spec: Spec, blocks: Iterable[NDArray[np.uint16]]
 ) -> Iterator[Window]:
     """The same as `radarc.dsp.frontend.windows`, for a recording that comes in blocks of frames."""
     machine = Native(library)
@@ -48,4 +48,4 @@ def compiled_windows(
             machine.call("frontend_push_recorded", state, np.ascontiguousarray(part), len(part))
             count += len(part)
             if count % spec.hop_frames == 0 and count >= spec.window_frames:
-                yield window_in(state, spec.size)
+                yield window_in(state, spec)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from radarc.dsp.spec import FrontEnd
+from radarc.dsp.base import Spec
 from radarc.firmware_templates.harness import Model
 from radarc.ir.graph import Array
 from radarc.runtime.build import Toolchain
@@ -38,7 +38,7 @@ def memory_figures(model: Model, tools: Toolchain, stacks: Mapping[str, int]) ->
 
 
 def instruction_counts(
-    model: Model, inputs: Mapping[str, Array], stream: tuple[FrontEnd, Frames] | None
+    model: Model, inputs: Mapping[str, Array], stream: tuple[Spec, Frames] | None
 ) -> dict[str, int] | None:
     """Known only for code that runs under emulation."""
     machine = model.machine

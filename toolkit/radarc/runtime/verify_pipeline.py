@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from radarc.dsp.frontend import Window, windows
-from radarc.dsp.head import UNKNOWN, ClassifierHead, Head, measure_windows, within_range
-from radarc.dsp.spec import FrontEnd
+from radarc.dsp.base import Spec, Window
+from radarc.dsp.frontend import windows
+from radarc.dsp.head import Head, ReconstructionHead, measure_windows, within_range
+from radarc.dsp.range_doppler import RangeDoppler
+from radarc.dsp.raw import RawFrames
 from radarc.firmware_templates.harness import Decision, Model
 from radarc.ir.graph import Graph
 from radarc.radar.config import ADC_MAX
 from radarc.radar.recordings import Recording
-from radarc.radar.simulator import Scene, simulate
+from radarc.radar.simulator import Drive, Face, Scene, simulate
 from radarc.runtime.build import Toolchain
 from radarc.runtime.checks import Check, attempt
 from radarc.runtime.features import in_sensor_order, window_in
@@ -33,26 +35,30 @@ class Expected:
     label: str
 
 
-def reference_decisions(spec: FrontEnd, graph: Graph, head: Head, frames: Frames) -> list[Expected]:
+def reference_decisions(spec: Spec, graph: Graph, head: Head, frames: Frames) -> list[Expected]:
     """The whole pipeline in NumPy."""
     found = list(windows(spec, frames))
     if not found:
         return []
-    errors = measure_windows(head, graph.predict, found)
+    errors = measure_windows(spec, head, graph.predict, found)
     return list(map(Expected, found, errors.tolist(), head.labels(found, errors)))
 
 
-def exercise(spec: FrontEnd) -> NDArray[np.uint16]:
-    """A person beside a fan, then a hop of full-scale noise, which also reads as a fault."""
-    duration = spec.window_s + 2 * spec.hop_s
-    scene = Scene(room=0, seed=0, duration_s=duration, people=("sitting",), disturbers=("fan",))
+def exercise(spec: Spec) -> NDArray[np.uint16]:
+    """A typical scene, then a hop of full-scale noise, which also reads as a fault."""
+    duration = (spec.window_frames + 2 * spec.hop_frames) * spec.radar.frame_period_s
+    scene: Scene | Face | Drive = Scene(0, 0, duration, people=("sitting",), disturbers=("fan",))
+    if isinstance(spec, RawFrames):
+        scene = Face(0, 0, 4 * duration, person=0)  # long enough for a vote
+    elif isinstance(spec, RangeDoppler):
+        scene = Drive(0, 0, duration)
     shape = (spec.hop_frames, *spec.radar.frame_shape)
     extreme = np.random.default_rng(0).integers(0, 2, shape, np.uint16) * np.uint16(ADC_MAX)
     return np.concatenate([*simulate(scene, spec.radar), extreme])
 
 
 def compiled_decisions(
-    model: Model, spec: FrontEnd, frames: Frames
+    model: Model, spec: Spec, frames: Frames
 ) -> Iterator[tuple[Window, Decision]]:
     """The samples for each decision are pushed in a few pieces of seeded random length."""
     stream, rng = model.stream(), np.random.default_rng(0)
@@ -64,23 +70,25 @@ def compiled_decisions(
             for piece in np.split(samples, np.sort(rng.integers(len(samples), size=3)))
         ]
         if due[-1] and (decision := stream.decide()):
-            yield window_in(stream.state, spec.size), decision
+            yield window_in(stream.state, spec), decision
 
 
 def pipeline_fault(
-    model: Model, spec: FrontEnd, head: Head, frames: Frames, expected: list[Expected]
+    model: Model, spec: Spec, head: Head, frames: Frames, expected: list[Expected]
 ) -> str | None:
     found = list(compiled_decisions(model, spec, frames))
     if len(found) != len(expected):
         return f"{len(found)} decisions, not {len(expected)}"
     for want, (window, decision) in zip(expected, found, strict=True):
         pairs = {
-            "front end's macro image": (want.window.images[0], window.images[0]),
-            "front end's micro image": (want.window.images[1], window.images[1]),
+            **{
+                f"front end's {name} image": (want.window.images[index], window.images[index])
+                for index, name in enumerate(spec.images)
+            },
             "front end's contrast": (want.window.contrast, decision.contrast),
             "front end's fault flag": (want.window.fault, window.fault),
             "frame number": (want.window.frame, decision.frame),
-            "score" if isinstance(head, ClassifierHead) else "error sum": (
+            "score" if head.measures == "scores" else "error sum": (
                 want.errors,
                 list(decision.errors.values()),
             ),
@@ -96,30 +104,15 @@ def pipeline_fault(
     return None
 
 
-def _edge_cases(head: Head, values: list[int]) -> Iterator[tuple[dict[str, object], str]]:
-    """Parameters that just accept and just reject a window, with the label that each gives."""
-    if isinstance(head, ClassifierHead):
-        yield {"min_score": max(values)}, head.classes[values.index(max(values))]
-        yield {"min_score": max(values) + 1}, UNKNOWN
-        return
-    for early_exit, accepting in product((0, 1), (None, *range(len(values)))):
-        limits = [error - (index != accepting) for index, error in enumerate(values)]
-        if min(limits) >= 0:
-            yield (
-                {"thresholds": limits, "early_exit": early_exit},
-                head.label_names[accepting is not None],
-            )
-
-
 def _threshold_fault(
-    model: Model, spec: FrontEnd, head: Head, frames: Frames, first: Expected
+    model: Model, spec: Spec, head: Head, frames: Frames, first: Expected
 ) -> str | None:
     """A recording seldom lands on a threshold, so each one is moved onto a known error."""
     stream = model.stream()
     stream.push(in_sensor_order(frames[: spec.window_frames]))
     ready = stream.state.copy()
     stream.params["min_contrast"] = 0
-    for params, label in _edge_cases(head, first.errors):
+    for params, label in head.edge_cases(first.errors):
         stream.state[:] = ready
         for name, value in params.items():
             stream.params[name] = value
@@ -130,22 +123,24 @@ def _threshold_fault(
 
 
 def _range_fault(
-    model: Model, spec: FrontEnd, graph: Graph, head: Head, frames: Frames, window: Window
+    model: Model, spec: Spec, graph: Graph, head: Head, frames: Frames, window: Window
 ) -> str | None:
-    if isinstance(head, ClassifierHead):
+    if not isinstance(head, ReconstructionHead):
         return None
-    stream, rows = model.stream(), spec.size // 8
+    stream, rows = model.stream(), spec.image_shape[0] // 8
     stream.params["range_rows"] = rows
     stream.push(in_sensor_order(frames[: spec.window_frames]))
     images, contrast = within_range(window.images, window.contrast, rows)
-    (errors,) = measure_windows(head, graph.predict, [replace(window, images=images)]).tolist()
+    (errors,) = measure_windows(
+        spec, head, graph.predict, [replace(window, images=images)]
+    ).tolist()
     found = stream.decide()
     agrees = found and (found.contrast, list(found.errors.values())) == (int(contrast), errors)
     return None if agrees else "the errors or the contrast differ with a maximum range"
 
 
 def verify_pipeline(
-    spec: FrontEnd,
+    spec: Spec,
     graph: Graph,
     head: Head,
     builds: Mapping[Toolchain, Model],

@@ -12,7 +12,7 @@ from radarc.radar.recordings.recording import Recording
 from radarc.radar.settings import Settings, read_settings
 
 __all__ = ["Recording", "find_recordings", "is_recording", "read_recording", "sensor_settings"]
-Sensor = Path | RadarConfig | None  # a configuration file, a recording that has one, or the thing
+Sensor = Path | RadarConfig | Settings | None  # A path is a configuration, or a recording with one.
 _SUFFIXES = (".npy", ".npz", ".bin", ".imsession", ".dat", ".mat")
 _MAX_DEPTH = 6
 
@@ -44,8 +44,8 @@ def find_recordings(folder: Path, depth: int = _MAX_DEPTH) -> list[Path]:
 
 
 def sensor_settings(sensor: Sensor) -> Settings:
-    if sensor is None or isinstance(sensor, RadarConfig):
-        return asdict(sensor) if sensor else {}
+    if not isinstance(sensor, Path):
+        return asdict(sensor) if isinstance(sensor, RadarConfig) else sensor or {}
     if not sensor.exists():
         raise InputError(f"{sensor} does not exist. --radar takes a config.json or a recording.")
     return read_recording(sensor).settings if is_recording(sensor) else read_settings(sensor)
@@ -62,12 +62,23 @@ def _one(found: list[Path], where: Path, what: str, remedy: str) -> Path:
 
 
 def read_recording(path: Path, sensor: Sensor = None) -> Recording:
-    """`path` is a recording's file, or a folder with one. `sensor` gives what that does not say."""
+    """`path` is a recording's file, or a folder with one. `sensor` gives what that does not say.
+
+    With a sensor of I and Q, a complex recording gives both.
+    """
+    given = sensor_settings(sensor)
+    recording = _read(path, sensor, given)
+    return recording.as_iq() if given.get("iq") else recording
+
+
+def _read(path: Path, sensor: Sensor, given: Settings) -> Recording:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a recording's file or folder.")
     if path.is_dir():
-        path = _one(find_recordings(path, 2), path, "recording", "Give one recording's file or folder.")
-    suffix, given = path.suffix.lower(), sensor_settings(sensor)
+        path = _one(
+            find_recordings(path, 2), path, "recording", "Give one recording's file or folder."
+        )
+    suffix = path.suffix.lower()
     if suffix == ".data":
         remedy = "It gives the shape of the frames."
         path, suffix = (

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from radarc.errors import InputError
-from radarc.radar.config import ADC_MAX
+from radarc.firmware_templates.harness import unrest
+from radarc.radar.config import ADC_MAX, RadarConfig
 from radarc.radar.recordings.recording import (
     Array,
+    Frames,
     Reader,
     Recording,
     mapped,
     spooled,
-    unrest,
     whole_frames,
 )
 from radarc.radar.recordings.text import line_chunks
@@ -25,6 +27,8 @@ from radarc.radar.settings import Settings
 MAX_MAT_BYTES = 1 << 30
 _FRAME_S, _MAX_CHIRPS = 0.05, 256
 _PROBED_SWEEPS = 32
+_HEADER = ("CENTERFREQUENCY", "SWEEPTIME", "samplenumberpersweep", "BANDWIDTH")
+_TAGS = ("simulated", "room")
 
 
 def _settings(header: Sequence[float], given: Settings, path: Path) -> dict[str, float]:
@@ -59,7 +63,7 @@ def _recording(
             f"{path} holds fractions. radarc takes raw ADC counts, as the GUI saves them."
         )
     limits = (0, ADC_MAX) if 0 <= first.min() <= first.max() <= ADC_MAX else (-(2**15), 2**15 - 1)
-    notes = (*notes, f"Sweeps are grouped into frames of {settings['chirps']}.", *cut)
+    notes = (*notes, *cut)
     return Recording(
         path,
         "Ancortek recording",
@@ -101,7 +105,7 @@ def read_dat(path: Path, given: Settings) -> Recording:
     settings = _settings(np.pad(first[:4].real, (0, 4 - len(first[:4]))).tolist(), given, path)
     samples = int(settings["samples"])
     rx, each = _receivers(first[4:][: _PROBED_SWEEPS * 2 * samples], samples)
-    if given.get("rx", rx) != rx:
+    if not given.get("iq") and given.get("rx", rx) != rx:
         rx, each = given["rx"], samples
     settings |= {"rx": rx, "samples": each, "sample_rate_hz": each / settings["chirp_period_s"]}
     file, size = spooled(part.astype(np.complex64).tobytes() for part in chain([first[4:]], chunks))
@@ -115,10 +119,10 @@ def read_mat(path: Path, given: Settings) -> Recording:
 
     if path.stat().st_size > MAX_MAT_BYTES:
         raise InputError(f"{path} is over the limit of 1 GiB for a .mat file. Split it.")
-    keys = ("CENTERFREQUENCY", "SWEEPTIME", "samplenumberpersweep", "BANDWIDTH")
     try:
-        stored = loadmat(path, variable_names=[*keys, "DATA1", "DATA2"])
-        header = [float(stored[key].item().real) for key in keys]
+        stored = loadmat(path, variable_names=[*_HEADER, "DATA1", "DATA2", *_TAGS])
+        tags = {key: str(stored[key].item()) for key in _TAGS if key in stored}
+        header = [float(stored[key].item().real) for key in _HEADER]
         channels = [
             stored["DATA1"],
             *(d for d in [stored.get("DATA2")] if d is not None and d.size),
@@ -127,11 +131,22 @@ def read_mat(path: Path, given: Settings) -> Recording:
     except Exception as error:  # SciPy's reader raises many kinds.
         raise InputError(
             f"{path} is no Ancortek recording ({error!r}). It must be a MATLAB file before version "
-            f"7.3, with DATA1, {', '.join(keys)}."
+            f"7.3, with DATA1, {', '.join(_HEADER)}."
         ) from None
     settings = _settings(header, given, path) | {"rx": len(channels)}
     shape = (int(settings["chirps"]), int(settings["samples"]), len(channels))
     step = shape[0] * shape[1]
-    return _recording(
+    recording = _recording(
         path, settings, lambda a, b: data[a * step : b * step].reshape(-1, *shape), data.size, ()
     )
+    return replace(recording, tags=tags)
+
+
+def write_mat(
+    path: Path, radar: RadarConfig, blocks: Iterable[Frames], tags: Mapping[str, str]
+) -> None:
+    from scipy.io import savemat
+
+    data = np.concatenate([(own[:, 0] + np.complex64(1j) * own[:, 1]).ravel() for own in blocks])
+    header = (radar.centre_hz, 1e3 * radar.chirp_period_s, radar.samples, radar.bandwidth_hz)
+    savemat(path, {**dict(zip(_HEADER, header, strict=True)), "DATA1": data, **tags})

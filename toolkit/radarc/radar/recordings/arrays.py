@@ -14,6 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from radarc.errors import InputError
+from radarc.firmware_templates.harness import unrest
 from radarc.radar.recordings.recording import (
     Array,
     Reader,
@@ -21,7 +22,6 @@ from radarc.radar.recordings.recording import (
     mapped,
     shape_of,
     spooled,
-    unrest,
     whole_frames,
 )
 from radarc.radar.recordings.scaling import as_counts

@@ -9,15 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from radarc.errors import InputError
-from radarc.firmware_templates.harness import unpack
+from radarc.firmware_templates.harness import MAX_UNREST, unpack, unrest
 from radarc.radar.config import ADC_MAX
-from radarc.radar.recordings.arrays import in_order
+from radarc.radar.recordings.arrays import in_order, likeliest_order
 from radarc.radar.recordings.recording import (
     Array,
     Recording,
     mapped,
     shape_of,
-    unrest,
     whole_frames,
 )
 from radarc.radar.settings import Settings
@@ -49,16 +48,19 @@ def read_fifo(path: Path, settings: Settings) -> Recording:
     kind = (
         "DreamHAT FIFO dump" if has_headers else f"FIFO dump, {'packed' if is_packed else '16-bit'}"
     )
-    recording = Recording(
-        path, kind, settings, count, in_order(samples, shape, _FIFO_ORDER), notes=notes
-    )
+    orders = [_FIFO_ORDER, (0, 1, 2)][: 1 + (shape[0] > 1 and not is_packed)]
+    order = likeliest_order(samples, count, shape, orders, path, assumed=True)
+    notes += ("The samples are stored one antenna after another.",) * (order != _FIFO_ORDER)
+    recording = Recording(path, kind, settings, count, in_order(samples, shape, order), notes=notes)
     if has_headers:
         parts = (records(*block)[:, :skipped].copy() for block in recording.block_ranges())
         return _with_sequence(recording, np.concatenate(list(parts)).view("<u4").astype(np.int64))
-    if notes and unrest(recording.read(0, min(count, 4))) > 0.5:
+    if min(unrest(recording.read(at, min(at + 2, count))) for at in (0, count // 2)) > (
+        0.5 if notes else MAX_UNREST
+    ):
         raise InputError(
-            f"{path} is no whole number of frames of (rx, chirps, samples) = {shape}, and does not "
-            "look like them. Give the configuration that it was recorded with."
+            f"{path} does not look like frames of (rx, chirps, samples) = {shape} in 12-bit "
+            "counts. Give the configuration that it was recorded with, or save it as .npy."
         )
     return recording
 

@@ -63,6 +63,7 @@ def _with_timing(recording: Recording, stamps: Path) -> Recording:
             f"Frames came {period:.3g} s apart, not {settings['frame_period_s']:.3g} s as "
             "configured.",
         )
+        settings["frame_period_s"] = period or settings["frame_period_s"]
     else:
         period = settings["frame_period_s"]
     return replace(

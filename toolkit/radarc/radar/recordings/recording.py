@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
@@ -77,6 +77,17 @@ class Recording:
             values = (values.astype(np.int32) - low) // ((high - low + 1) // (ADC_MAX + 1))
         return values.astype(np.uint16, copy=False)
 
+    def as_iq(self) -> Recording:
+        """A complex recording's first receiver, as two antennas: I and Q."""
+        if not np.iscomplexobj(self.read(0, 1)):
+            return self
+
+        def read(start: int, stop: int) -> Array:
+            values = self.read(start, stop)[:, 0]
+            return np.stack([values.real, values.imag], axis=1)
+
+        return replace(self, settings={**self.settings, "rx": 2, "iq": 1}, read=read)
+
     @property
     def frames(self) -> Frames:
         return self[:]
@@ -144,10 +155,3 @@ def shape_of(settings: Settings, path: Path) -> tuple[int, int, int]:
             "--radar."
         )
     return shape
-
-
-def unrest(frames: Array) -> float:
-    """The share of the signal that changes between chirps. It is small if the axes are right."""
-    signal = frames - frames.mean(axis=-1, keepdims=True)
-    moving = signal - signal.mean(axis=(0, 2), keepdims=True)
-    return float((np.sum(np.abs(moving) ** 2) + 1e-9) / (np.sum(np.abs(signal) ** 2) + 1e-9))

@@ -20,7 +20,8 @@ _NOISE_CHIRPS = 4096
 class Receiver:
     """One specimen of the sensor: its gain, offsets, leakage, noise and spur."""
 
-    def __init__(self, rng: Generator, config: RadarConfig) -> None:
+    def __init__(self, rng: Generator, config: RadarConfig, noise: Generator | None = None) -> None:
+        """With `noise`, that decides what differs between recordings of the one specimen."""
         self._rng, self._config = rng, config
         amplifier = from_db(config.if_gain_db - _REFERENCE_GAIN_DB)
         self._echo_counts = _ECHO_OF_1_M2_AT_1_M * amplifier * from_db(rng.uniform(-3, 3))
@@ -31,6 +32,7 @@ class Receiver:
         )
         self._offset = rng.uniform(1400, 2100, (config.rx, 1, 1)).astype(np.float32)
         self.leakage = self._leakage(amplifier)
+        self._rng = rng = noise or rng
         self._noise = self._noise_chirps(amplifier)
         self._drift, self._drift_size = wander(rng, 0.01, 2.0), log_uniform(rng, 1e-4, 1e-3)
         self._jitter = log_uniform(rng, 2e-4, 1.5e-3)

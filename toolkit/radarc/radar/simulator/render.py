@@ -1,4 +1,4 @@
-"""From a scene to ADC frames."""
+"""From a scene in a room to ADC frames."""
 
 from __future__ import annotations
 
@@ -32,14 +32,13 @@ class Scene:
     disturbers: tuple[str, ...] = ()
 
 
-def simulate(scene: Scene, config: RadarConfig) -> Iterator[NDArray[np.uint16]]:
-    """Yields the recording in blocks of shape (frames, rx, chirps, samples)."""
+def simulate_room(scene: Scene, config: RadarConfig) -> Iterator[NDArray[np.uint16]]:
     room = Room.random(np.random.default_rng([0, scene.room]), config.max_range_m)
     receiver = Receiver(np.random.default_rng([1, scene.room, scene.seed]), config)
     rng = np.random.default_rng([2, scene.room, scene.seed])
     makers = [ACTIVITIES[p] for p in scene.people] + [DISTURBERS[d] for d in scene.disturbers]
     bodies = [make(rng, room, scene.duration_s) for make in makers]
-    static = receiver.leakage + _clutter(room, receiver, config, rng)
+    static = receiver.leakage + clutter(room, receiver, config, rng)
 
     starts = np.arange(round(scene.duration_s / config.frame_period_s)) * config.frame_period_s
     in_frame = np.arange(config.chirps) * config.chirp_period_s
@@ -67,7 +66,7 @@ def beat_tones(range_m: Floats, config: RadarConfig) -> NDArray[np.complex64]:
     return phasor(range_m.astype(np.float32)[..., None] * ramp)
 
 
-def _clutter(room: Room, receiver: Receiver, config: RadarConfig, rng: Generator) -> Floats:
+def clutter(room: Room, receiver: Receiver, config: RadarConfig, rng: Generator) -> Floats:
     range_m, gain = room.clutter(rng)
     phases = phasor(rng.uniform(0, 2 * np.pi, (config.rx, len(range_m))))
     return np.real(phases * gain * receiver.response(range_m) @ beat_tones(range_m, config))

@@ -1,44 +1,31 @@
-"""HOOD's batches, augmentation and loss."""
+"""The batches, augmentation and loss of a network that rebuilds images."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch.nn.functional import mse_loss
 
-from radarc.dsp.spec import IMAGES, PIXEL_STEP
-from radarc.errors import InputError
+from radarc.dsp.base import PIXEL_STEP
+from radarc.dsp.spec import IMAGES
 from radarc.models.distributed import Team
-from radarc.models.hood.data import TrainingSet
-from radarc.models.hood.design import RECONSTRUCTIONS, Recipe
-from radarc.models.hood.network import Hood
-from radarc.models.hood.scenes import CLASSES
-from radarc.models.labelled import Labelled
+from radarc.models.family import Recipe
+from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.training import Curve, Run, fit
 
-# Distorted windows for each true one. A still person barely shows in the macro image, so that
-# image alone cannot tell a distortion of one from the real thing.
-_DISTORTED_SHARE = {
-    "macro_static": 0.35,
-    "macro_very_static": 0.0,
-    "micro_static": 0.6,
-    "micro_very_static": 0.6,
-}
-# Noise keeps the encoders from telling distortions by their fine texture.
-_MAX_NOISE = {"macro": 0.08, "micro": 0.12}
 
+def train_autoencoder(network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
+    """The network has an encoder for each image.
 
-def train_network(network: Hood, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
-    if run.team.size > recipe.batch // 2:
-        raise InputError(
-            f"A batch of {recipe.batch} keeps at most {recipe.batch // 2} processes busy. Start "
-            "fewer."
-        )
+    Its `branches` are each class's decoder, and how many distorted windows go with a true one. Up
+    to `max_noise` is added, which keeps an encoder from telling distortions by their fine texture.
+    """
 
     def loss_on(windows: Labelled) -> Callable[[], torch.Tensor]:
-        true = [torch.from_numpy(windows.images[windows.label == name]) for name in CLASSES]
+        true = [torch.from_numpy(windows.images[windows.label == name]) for name in network.classes]
         return partial(
             _loss, network, true, torch.from_numpy(data.distorted), recipe.batch, run.team
         )
@@ -51,34 +38,34 @@ def train_network(network: Hood, data: TrainingSet, recipe: Recipe, run: Run) ->
 
 
 def _loss(
-    network: Hood, true: list[torch.Tensor], distorted: torch.Tensor, batch: int, team: Team
+    network: Any, true: list[torch.Tensor], distorted: torch.Tensor, batch: int, team: Team
 ) -> torch.Tensor:
-    """The sum of the four decoders' MSEs. A distorted window's target is a blank white image."""
+    """The sum of the decoders' MSEs. A distorted window's target is a blank white image."""
 
     def ours(count: int) -> int:
         return len(range(team.rank, count, team.size))
 
     total = torch.zeros((), device=team.device)
-    for channel, image in enumerate(IMAGES):
-        outputs = [o for pairs in RECONSTRUCTIONS.values() for o, i in pairs.items() if i == image]
-        extra = [round(batch * _DISTORTED_SHARE[output]) for output in outputs]
+    for image in network.input_names:
+        decoders, shares = zip(*network.branches(image), strict=True)
+        extra = [round(batch * share) * bool(len(distorted)) for share in shares]
         counts = [batch] * len(true) + [max(extra)]
         drawn = [
-            pool[torch.randint(len(pool), (count,)), channel]
+            pool[torch.randint(max(len(pool), 1), (count,)), IMAGES.index(image)]
             for pool, count in zip([*true, distorted], counts, strict=True)
         ]
         whole = _augment(torch.cat(drawn))
-        noise = _MAX_NOISE[image] * torch.rand(len(whole), 1, 1, 1) * torch.randn_like(whole)
+        noise = network.max_noise(image) * torch.rand(len(whole), 1, 1, 1) * torch.randn_like(whole)
         share = torch.cat(
             [part[team.rank :: team.size] for part in torch.arange(len(whole)).split(counts)]
         )
         inputs, noisy = whole[share].to(team.device), (whole + noise)[share].to(team.device)
         counts = list(map(ours, counts))
         *latents, distorted_latents = network.encoders[image](noisy).split(counts)
-        for output, latent, clean, count in zip(
-            outputs, latents, inputs.split(counts), map(ours, extra), strict=False
+        for decoder, latent, clean, count in zip(
+            decoders, latents, inputs.split(counts), map(ours, extra), strict=False
         ):
-            rebuilt = network.decoders[output](torch.cat([latent, distorted_latents[:count]]))
+            rebuilt = decoder(torch.cat([latent, distorted_latents[:count]]))
             total = total + mse_loss(rebuilt, torch.cat([clean, torch.ones_like(inputs[:count])]))
     return total
 

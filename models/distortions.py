@@ -83,10 +83,10 @@ def _random_paths(rng: Generator, frames: int, radar: RadarConfig) -> Floats:
 DISTORTIONS = (time_lapse, shake, shake)
 
 
-def distortions_for(label: str, frames: Frames, spec: FrontEnd) -> tuple[Distortion, ...]:
+def distortions_for(frames: Frames, spec: FrontEnd) -> tuple[Distortion, ...]:
     """None for a person who walks about: played faster, that is still a person walking."""
     slow = frames.sum(axis=1, dtype=np.float32).mean(axis=1)
     power = np.abs(np.fft.rfft(np.diff(slow, axis=0) * np.hanning(slow.shape[1]))) ** 2
     parts = np.array_split(power, min(len(power), 8))
     ranges = [np.argmax(part.sum(axis=0)) * spec.radar.range_resolution_m for part in parts]
-    return () if label == "static" and np.ptp(ranges) > _STAYS_WITHIN_M else DISTORTIONS
+    return () if np.ptp(ranges) > _STAYS_WITHIN_M else DISTORTIONS

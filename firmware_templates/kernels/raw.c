@@ -1,0 +1,59 @@
+/* ADC samples as they are, less their mean and the sensor's own leakage, in int8. */
+#include "frontend_tables.h"
+
+#include "logarithm.h"
+#include "stream.h"
+
+/* Turns sums of `count` chirps into sixteenths of a count, in place. */
+static void to_levels(int32_t *values, int count) {
+    for (int rx = 0; rx < RX; rx++) {
+        int32_t total = 0;
+        for (int i = rx; i < CHIRP_SAMPLES; i += RX) total += values[i] = (values[i] << FRACTION_BITS) / count;
+        for (int i = rx; i < CHIRP_SAMPLES; i += RX) values[i] -= total / SAMPLES + leakage[i];
+    }
+}
+
+static void to_codes(int8_t *codes, const int32_t *levels, int count) {
+    for (int i = 0; i < count; i++) {
+        const int32_t code = (levels[i] + (1 << (CODE_SHIFT - 1))) >> CODE_SHIFT;
+        codes[i] = (int8_t)(code < -128 ? -128 : code > 127 ? 127 : code);
+    }
+}
+
+static void finish_frame(state *s) {
+    int32_t *echoes = s->work.near_echoes;
+    uint64_t energy = 0;
+    to_levels(s->sums, CHIRPS);
+    for (int i = 0; i < NEAR_SAMPLES * RX; i++) {
+        const int32_t *first = s->sums + i / RX * NEAR_STRIDE * RX + i % RX;
+        int32_t sum = 0;
+        for (int tap = 0; tap < NEAR_TAPS; tap++) sum += near_taps[tap] * first[tap * RX];
+        echoes[i] = sum >> TAP_BITS;
+        energy += (uint64_t)((int64_t)echoes[i] * echoes[i]);
+    }
+    count_frame(s);
+    count_hop(s);
+    open_window(s);
+#if NEAR_ONLY
+    to_codes(s->window.images[0], echoes, NEAR_SAMPLES * RX);
+#else
+    for (int i = 0; i < CHIRPS * CHIRP_SAMPLES; i++) s->window.images[0][i] = s->codes[i];
+#endif
+    s->window.contrast = level_of(pack(energy / (NEAR_SAMPLES * RX) + 1)) / 2;
+    close_window(s);
+}
+
+static void take_chirp(state *s, const uint16_t *chirp) {
+    if (s->chirp == 0) {
+        check_first_chirp(s, chirp);
+        for (int i = 0; i < CHIRP_SAMPLES; i++) s->sums[i] = 0;
+    }
+    for (int i = 0; i < CHIRP_SAMPLES; i++) s->sums[i] += chirp[i] & ADC_MAX;
+#if !NEAR_ONLY
+    for (int i = 0; i < CHIRP_SAMPLES; i++) s->work.levels[i] = chirp[i] & ADC_MAX;
+    to_levels(s->work.levels, 1);
+    to_codes(s->codes + s->chirp * CHIRP_SAMPLES, s->work.levels, CHIRP_SAMPLES);
+#endif
+    count_chirp(s, chirp);
+    if (s->chirp == 0) finish_frame(s);
+}

@@ -1,0 +1,1 @@
+"""FOOD: face authentication."""

@@ -1,0 +1,1 @@
+"""MCROOD: multi-class out-of-distribution detection."""

@@ -1,0 +1,90 @@
+"""ADC frames as they are, centred and scaled to int8. `kernels/raw.c` is its twin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from radarc.dsp import stages
+from radarc.dsp.base import FrameSource, Spec, Window
+from radarc.errors import InputError
+from radarc.fixedpoint import Ints
+from radarc.radar.config import RadarConfig
+
+FRACTION_BITS = 4  # Levels are in sixteenths of a count.
+NEAR_SAMPLES, TAP_BITS = 16, 8
+_MIN_SAMPLES = 32
+
+
+@dataclass(frozen=True)
+class RawFrames(Spec):
+    """An image's row is a chirp, with the antenna changing fastest.
+
+    With `near_only` there is one row: the frame's mean chirp, low-passed to keep near echoes.
+    """
+
+    kind = "raw"
+    images = ("frame",)
+    pixel = (1 / 32, 0)
+    hop_frames = window_hops = 1
+    radar: RadarConfig
+    near_only: bool
+    background: tuple[int, ...]  # the sensor's own leakage, for each value of a chirp
+    shift: int  # from levels to codes
+
+    def __post_init__(self) -> None:
+        radar = self.radar
+        if radar.samples < _MIN_SAMPLES or radar.iq:
+            raise InputError(f"This model needs {_MIN_SAMPLES} or more real samples a chirp.")
+        fits = len(self.background) == radar.rx * radar.samples and 1 <= self.shift <= 16
+        if not fits or max(map(abs, self.background)) >= 1 << 16:
+            raise InputError("The model's background does not fit its sensor. Train it again.")
+
+    @property
+    def image_shape(self) -> tuple[int, int]:
+        rx, chirps, samples = self.radar.frame_shape
+        return (1, NEAR_SAMPLES * rx) if self.near_only else (chirps, samples * rx)
+
+    @property
+    def near_taps(self) -> Ints:
+        window = np.hanning(self.radar.samples // 4 + 2)[1:-1]
+        return np.round(window / window.sum() * 2**TAP_BITS).astype(np.int64)
+
+    @property
+    def near_stride(self) -> int:
+        return (self.radar.samples - len(self.near_taps)) // (NEAR_SAMPLES - 1)
+
+    @property
+    def max_range_m(self) -> float:
+        """The low-pass has its first null at the eighth range bin."""
+        return 8 * self.radar.range_resolution_m if self.near_only else self.radar.max_range_m
+
+    def levels(self, sums: Ints, count: int) -> Ints:
+        """From sums of `count` chirps (..., samples, rx), less their mean and the background."""
+        levels = (sums << FRACTION_BITS) // count
+        mean = levels.sum(axis=-2, keepdims=True) // self.radar.samples
+        return levels - mean - np.reshape(self.background, sums.shape[-2:])
+
+    def near(self, chirps: Ints) -> Ints:
+        """From a frame (chirps, samples, rx) to (NEAR_SAMPLES, rx)."""
+        taps, levels = self.near_taps, self.levels(chirps.sum(axis=0), len(chirps))
+        places = self.near_stride * np.arange(NEAR_SAMPLES)[:, None] + np.arange(len(taps))
+        return taps @ levels[places] >> TAP_BITS
+
+
+def raw_windows(spec: RawFrames, frames: FrameSource) -> Iterator[Window]:
+    """The contrast is the RMS of the near echoes, in sixteenths of a count."""
+    previous = 0
+    for index in range(len(frames)):
+        frame = frames[index : index + 1].astype(np.int64)
+        chirps, own = np.moveaxis(frame[0], 0, -1) & 0xFFF, stages.first_chirp_hash(frame[0])
+        near = spec.near(chirps)
+        levels = near if spec.near_only else spec.levels(chirps, 1)
+        codes = np.clip(levels + (1 << spec.shift - 1) >> spec.shift, -128, 127)
+        contrast = stages.logarithm(np.asarray(np.sum(near**2) // near.size + 1)) // 2
+        fault, previous = bool(stages.unhealthy(frame)[0]) or own == previous, own
+        yield Window(
+            index, codes.astype(np.int8).reshape(1, *spec.image_shape), int(contrast), fault
+        )

@@ -1,0 +1,181 @@
+"""A family from its checkpoint to an integer model with a fitted head."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from radarc import __version__
+from radarc.codegen.frontend import state_consumers
+from radarc.codegen.render import Pipeline
+from radarc.data.dataset import Entry
+from radarc.data.split import TEST, THRESHOLDS, TRAIN
+from radarc.dsp.base import Spec
+from radarc.dsp.head import Head, hold_frames
+from radarc.errors import InputError
+from radarc.formats.tflite.writer import write_tflite
+from radarc.frameworks.pytorch import TorchModel
+from radarc.ir.graph import Graph, Quantization
+from radarc.models import find_family
+from radarc.models.checkpoint import Checkpoint, DataRecord, Description
+from radarc.models.data import simulated_set, split_windows
+from radarc.models.family import Family
+from radarc.models.labelled import Labelled
+from radarc.models.scoring import Scorer
+from radarc.models.weights import checkpoint_for, differences, network_of, weight_counts
+from radarc.pipeline.budget import Budget, Needs
+from radarc.pipeline.family_accuracy import FamilyEvaluator, affordable
+from radarc.pipeline.float_model import from_torch
+from radarc.pipeline.options import FamilyOptions, refuse_others
+from radarc.pipeline.sensor import read_sensor
+from radarc.pipeline.source import Source
+from radarc.progress import announce
+from radarc.quantize import quantize
+from radarc.quantize.leaky import split_leaky
+from radarc.radar.recordings import Recording
+
+_CALIBRATED = 1000  # windows
+
+
+def _least_needs(design: Description, spec: Spec) -> Needs:
+    # Generous allowances: scales for the dense layers' outputs, and code; scratch, and stack.
+    weights, pixels = weight_counts(design), prod(spec.image_shape)
+    features = design.widths[-1] * pixels // 16
+    further = (4 * 12 * features + (48 << 10), features + 5 * pixels + 1536)
+    return Needs(weights, state_consumers(spec), spec, further)
+
+
+def _resolve(
+    family: Family,
+    given: Checkpoint | None,
+    path: Path | None,
+    options: FamilyOptions,
+    entries: Sequence[Entry],
+    budget: Budget,
+) -> tuple[Checkpoint, Recording | None]:
+    usual = given.description if given else family.design("compact", family.radar, family.window_s)
+    radar, recording = read_sensor(options.radar, usual.radar)
+    radar = entries[0].radar if entries else radar
+    window_s = usual.window_s if options.window is None else options.window
+    design = family.design(options.size or usual.size, radar, window_s)
+    spec = family.front_end(design, options.hop)
+    hold_frames(options.hold or 0, spec)
+    if given:
+        reasons = differences(usual, radar, window_s)
+        reasons += [f"size: {design.size}, not {usual.size}"] * (design.size != usual.size)
+        if reasons:
+            raise InputError(
+                f"{path} was trained for other settings ({'; '.join(reasons)}). "
+                "Leave those options out, or make a checkpoint for them with `radarc train`."
+            )
+        design = usual
+    smaller = None
+    if design.size != "compact" and not given:
+        compact = family.design("compact", radar, window_s)
+        smaller = _least_needs(compact, family.front_end(compact, options.hop))
+    budget.check(replace(_least_needs(design, spec), smaller=smaller))
+    checkpoint = given or checkpoint_for(design)
+    # A sensor or a window within the tolerance is taken as it is.
+    exact = checkpoint.description.model_copy(update={"radar": radar, "window_s": window_s})
+    return replace(checkpoint, description=exact), recording
+
+
+def role_windows(
+    checkpoint: Checkpoint, spec: Spec, entries: Sequence[Entry] = ()
+) -> tuple[dict[str, Labelled], DataRecord | None]:
+    """By role: from a data set, else from the checkpoint, else from the simulator."""
+    design = checkpoint.description
+    family, record = find_family(design.family), design.data
+    if entries:
+        return split_windows(family, design, spec, entries, trains=False)[1:]
+    if checkpoint.samples.keys() >= {THRESHOLDS, TEST}:
+        return checkpoint.samples, record
+    record = record and record.model_copy(
+        update={"origin": "simulated", "roles": {TRAIN: record.roles[TRAIN]}}
+    )
+    return {r: simulated_set(family, design, spec, r).true for r in (THRESHOLDS, TEST)}, record
+
+
+def _training_half(windows: Mapping[str, Labelled], half: int) -> Labelled:
+    """One half of the training recordings helps to fit the scales, and the other to judge them."""
+    own = windows.get(TRAIN, windows[TEST].at_most(0))
+    return own[np.unique(own.recording, return_inverse=True)[1] % 2 == half]
+
+
+def family_source(
+    model: str | Path, options: FamilyOptions, data: Path | None, budget: Budget
+) -> Source:
+    """`model` is a family's name, or a checkpoint's path."""
+    path = model if isinstance(model, Path) else None
+    given = Checkpoint.load(path) if path else None
+    family = find_family(given.description.family if given else str(model))
+    refuse_others(family, window=options.window, hop=options.hop, hold=options.hold)
+    sensor = options.radar or (given.description.radar if given else None)
+    classes = given.description.classes if given else family.classes
+    entries = family.read_data(data, sensor, classes) if data else []
+    checkpoint, recording = _resolve(family, given, path, options, entries, budget)
+    design, network = checkpoint.description, network_of(checkpoint)
+    spec = family.front_end(design, options.hop)
+    windows, record = role_windows(checkpoint, spec, entries)
+    from_data_set = record is not None and TEST in record.roles
+
+    announce("Exporting to ONNX")
+    example = {
+        name: np.zeros((2, 1, *spec.image_shape), np.float32) for name in network.input_names
+    }
+    exact = from_torch(TorchModel(network, example, output_names=network.output_names), None)
+    announce("Quantizing and fitting thresholds")
+    if from_data_set:
+        # The checks are noisy on few rooms, so they need more margin. The encoders cost the most.
+        exact = replace(
+            exact, graph=split_leaky(exact.graph, lambda name: name.startswith("encoders."))
+        )
+    fitting = affordable(windows[THRESHOLDS], exact.graph)
+    typical = affordable(
+        Labelled.joined([fitting, _training_half(windows, 0)]), exact.graph, _CALIBRATED
+    )
+    samples = Scorer.of(spec, exact.graph).inputs(typical.images)
+    fixed = family.for_int8(exact.graph, samples, dict.fromkeys(samples, Quantization(*spec.pixel)))
+    graph = quantize(exact.graph, samples, fixed)
+
+    def fitted(own: Graph) -> Head:
+        measure = partial(Scorer.of(spec, own).values, images=fitting.images)
+        return family.head(
+            design, spec, fitting, measure, own if own is graph else None, options.hold
+        )
+
+    head, spare = fitted(graph), _training_half(windows, 1)
+    origin, seen = (
+        (record.origin, None) if record and from_data_set else ("simulated", family.seen_disturbers)
+    )
+    judge = FamilyEvaluator(
+        family,
+        spec,
+        exact.graph,
+        graph,
+        fitted(exact.graph),
+        head,
+        windows[TEST],
+        spare,
+        origin,
+        seen,
+    )
+    return Source(
+        provenance=design.provenance,
+        tflite=write_tflite(graph, f"radarc {__version__}: {family.name}, {design.provenance}"),
+        graph=graph,
+        onnx=exact.onnx,
+        pipeline=Pipeline(spec, head, design.provenance),
+        typical_inputs=Scorer.of(spec, graph).inputs(windows[TEST].images),
+        recording=recording,
+        recordings={**record.roles, "training_rooms": record.training_rooms} if record else {},
+        family=family.name,
+        checkpoint=checkpoint.to_bytes() if family.adapts else None,
+        evaluate=judge,
+        checks=exact.check(samples),
+    )
