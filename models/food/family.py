@@ -59,8 +59,8 @@ class FoodFamily(Family):
     summary = "Which enrolled face is in front of the sensor, if any"
     radar, window_s = PAPER_RADAR, PAPER_RADAR.frame_period_s
     classes = tuple(f"person_{person + 1}" for person in range(_MEMBERS))
-    sizes = {"compact": Architecture(1, (32, 32), 24), "paper": Architecture(0, (8, 16, 32), 24)}
-    recipes = {"compact": Recipe(3000, 6000, 64, 6e-3), "paper": Recipe(600, 1200, 12, 3e-3)}
+    sizes = {"compact": Architecture(1, (48, 32), 32), "paper": Architecture(0, (8, 16, 32), 24)}
+    recipes = {"compact": Recipe(6000, 6000, 64, 6e-3), "paper": Recipe(600, 1200, 12, 3e-3)}
     adaptation, fine_tuning = Recipe(1500, 4000, 64, 6e-3), Recipe(0, 2000, 64, 3e-3)
     words = Words("members", "strangers", "frames without a face", "a member")
     options = ()
