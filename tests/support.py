@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,6 +41,11 @@ def tool(name):
 def cli(*arguments, **options):
     command = [sys.executable, "-m", "radarc", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def example(name, *arguments):
+    script = Path(__file__).parents[1] / f"examples/{name}.py"
+    return subprocess.check_output([sys.executable, script, *arguments], text=True).splitlines()
 
 
 def packed(samples):

@@ -58,7 +58,7 @@ class Food(nn.Module):
         values = spec.image_shape[1]
         self.whiten = nn.Linear(values, values, bias=False) if spec.near_only else nn.Identity()
         self.whiten.requires_grad_(False)
-        # The turn of a beat tone's phase from one of an image's samples to the next, for each metre.
+        # How far a beat tone's phase turns between an image's samples, for each metre.
         stride = spec.near_stride if spec.near_only else 1
         self.radians_per_m = (
             2 * math.pi * stride / (spec.radar.samples * spec.radar.range_resolution_m)
@@ -155,7 +155,7 @@ def _objects(network: Food, count: int) -> torch.Tensor:
 
 
 def _impostors(frames: torch.Tensor, rx: int) -> torch.Tensor:
-    """Faces that nobody has: two mixed, at another strength, and some with their antennas swapped."""
+    """Nobody's faces: two mixed, at another strength, and some with their antennas swapped."""
     count = len(frames)
     mixed = frames + torch.rand(count, 1, 1, 1) * frames[torch.randperm(count)]
     by_antenna = (

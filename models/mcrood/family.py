@@ -34,7 +34,7 @@ class McroodFamily(Reconstructing):
         "compact": Architecture(32, (8, 16, 16), 16),
         "paper": Architecture(64, (16, 32, 64), 128),
     }
-    recipes = {"compact": Recipe(6000, 4000, 32, 6e-3), "paper": Recipe(1500, 600, 12, 3e-3)}
+    recipes = {"compact": Recipe(4500, 2500, 32, 6e-3), "paper": Recipe(1500, 600, 12, 3e-3)}
     adaptation, fine_tuning = Recipe(1500, 1000, 32, 4e-3), Recipe(900, 800, 32, 1e-3)
     acceptance, hold_s, label_names = 0.95, 0.0, (OOD, "in_distribution", SENSOR_FAULT)
     words = Words(accepted="in distribution")

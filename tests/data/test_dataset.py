@@ -65,10 +65,12 @@ def test_a_table_as_people_save_it(read, text):
     [
         ("label", "kind", "no header"),
         ("start", "start frame", "'start frame'"),
+        (",end", ",till", "none named end"),
+        ("start,end", "first_frame,last_frame", "'first_frame'"),
         ("ood", "empty", "row 3: the label 'empty'"),
         ("40,90", "20,90", "both static and ood"),
         ("40,90", "40,900", "not within the recording"),
-        ("40,90", "90,40", "not within the recording"),
+        ("40,90", "90,40", "end is not after its start"),
         ("40,90", "noon,90", "'noon' is no time"),
         ("40,90", '40,"1,234"', "thousands or a decimal"),
         ("30.5", "30,5", "more cells"),
@@ -84,10 +86,11 @@ def test_a_bad_table_names_its_cause(read, old, new, cause):
 def test_folders_give_labels_and_rooms_and_a_copy_counts_once(tmp_path):
     record(tmp_path / "Static/office/first", 0)
     record(tmp_path / "very static/second", 1)
+    record(tmp_path / "very static/office/third", 3)
     shutil.copytree(tmp_path / "very static/second", tmp_path / "very static/second copy")
     found = {(e.room, e.clips[0].label) for e in read_dataset(tmp_path, LABELS)}
-    assert found == {("office", "static"), ("", "very_static")}
-    assert len(read_dataset(tmp_path, LABELS)) == 2
+    assert found == {("office", "static"), ("office", "very_static"), ("", "very_static")}
+    assert len(read_dataset(tmp_path, LABELS)) == 3
     record(tmp_path / "ood/third", 2, replace(RADAR, chirps=4))
     with pytest.raises(InputError, match="chirps per frame"):
         read_dataset(tmp_path, LABELS)
@@ -122,5 +125,8 @@ def test_one_room_is_split_by_recording(split):
 
 
 def test_too_little_data_says_how_much_is_needed(split):
-    with pytest.raises(InputError, match=r"24 s to train, 14 s to fit .* has 57 s in 3 recordings"):
+    with pytest.raises(
+        InputError,
+        match=r"24 s to train, 14 s to fit .* 3 or more separate .* has 57 s in 3 recordings",
+    ):
         split(3, rooms=3)

@@ -9,25 +9,26 @@ from safetensors.numpy import save_file
 import radarc
 from radarc.errors import InputError
 from radarc.models.checkpoint import Checkpoint
-from radarc.models.hood.design import PAPER_RADAR, SHIPPED_CHECKPOINT, SIZES
-from radarc.models.hood.distortions import shake, time_lapse
+from radarc.models.distortions import shake, time_lapse
+from radarc.models.hood.design import PAPER_RADAR
+from radarc.models.hood.family import FAMILY
 from radarc.models.hood.network import Hood
-from radarc.models.hood.weights import network_of
+from radarc.models.weights import network_of
 from radarc.radar.settings import infineon_document
 from tests.support import frames_of
 
 
 def test_the_paper_size_has_the_papers_49_mib():
     with torch.device("meta"):
-        network = Hood(SIZES["paper"])
+        network = Hood(FAMILY.design("paper", PAPER_RADAR, 10))
     weights = sum(p.numel() for name, p in network.named_parameters() if ".norm" not in name)
     assert round(4 * weights / 2**20, 1) == 49.0
     assert (len(network.encoders), len(network.decoders)) == (2, 4)
 
 
 def test_the_shipped_checkpoint_is_small_and_says_what_it_saw():
-    assert SHIPPED_CHECKPOINT.stat().st_size < 2**20
-    assert "simulated data only" in Checkpoint.load(SHIPPED_CHECKPOINT).description.provenance
+    assert FAMILY.shipped.stat().st_size < 2**20
+    assert "simulated data only" in Checkpoint.load(FAMILY.shipped).description.provenance
 
 
 @pytest.mark.parametrize("distort", [time_lapse, shake])
@@ -61,8 +62,8 @@ def test_training_is_seeded_and_its_checkpoint_is_tied_to_its_sensor(tmp_path):
 
 
 def test_bad_checkpoints_are_refused(tmp_path):
-    shipped = Checkpoint.load(SHIPPED_CHECKPOINT)
-    (tmp_path / "cut").write_bytes(SHIPPED_CHECKPOINT.read_bytes()[:-100])
+    shipped = Checkpoint.load(FAMILY.shipped)
+    (tmp_path / "cut").write_bytes(FAMILY.shipped.read_bytes()[:-100])
     with pytest.raises(InputError, match="whole radarc checkpoint"):
         Checkpoint.load(tmp_path / "cut")
     save_file(shipped.weights, tmp_path / "new", {"radarc_checkpoint": '{"format_version": 99}'})

@@ -89,7 +89,7 @@ def test_a_failed_export_sets_the_good_bundle_aside(monkeypatch, small, tmp_path
 @pytest.mark.parametrize(
     ("path", "pattern", "replacement", "detail"),
     [
-        ("src/params.c", r"(STATIC\] = \d+)", r"\1 + 1", "thresholds"),
+        ("src/params.c", r"(thresholds = \{\d+)", r"\1 + 1", "thresholds"),
         ("src/head.c", r"<= settings->thresholds", "< settings->thresholds", "misjudges"),
         ("src/frontend_tables.h", "MTI_SHIFT 3", "MTI_SHIFT 4", "macro image"),
     ],

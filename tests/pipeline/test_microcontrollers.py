@@ -10,7 +10,7 @@ from radarc.codegen.frontend import state_consumers
 from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
-from radarc.pipeline import hood
+from radarc.pipeline import family_source
 from radarc.pipeline.budget import parse_size
 from radarc.runtime.build import Toolchain, compile_library
 from radarc.runtime.emulator import Emulator
@@ -87,7 +87,7 @@ def test_unicorn_and_qemu_count_the_same_instructions(tmp_path):
     ],
 )
 def test_a_family_that_cannot_fit_is_refused_before_any_work(monkeypatch, tmp_path, options, texts):
-    monkeypatch.delattr(hood, "checkpoint_for")
+    monkeypatch.delattr(family_source, "checkpoint_for")
     with pytest.raises(InputError) as refusal:
         radarc.export("hood", "cortex-m4", tmp_path / "b", **options)
     assert [text for text in texts if text not in str(refusal.value)] == []

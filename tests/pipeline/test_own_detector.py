@@ -62,7 +62,7 @@ def test_the_checkpoint_is_all_that_an_export_needs(rooms, checkpoint, tmp_path)
     for name, own in found["classes"].items():
         exported = report["accuracy"]["classes"][name]["int8"]["auroc"]["value"]
         assert own["auroc"]["value"] == pytest.approx(exported, abs=2) and exported > 75
-        assert own["auroc"]["value"] > found["without_sliding_sum"][name]["auroc"]["value"]
+        assert own["auroc"]["value"] > found["ablations"]["no sliding sum"][name]["auroc"]["value"]
 
 
 def test_evaluate_prints_the_tables_and_draws_the_curves(rooms, checkpoint, tmp_path):

@@ -18,6 +18,7 @@ from sklearn.metrics import roc_auc_score
 import radarc
 from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
+from radarc.pipeline.publish import publish
 from radarc.runtime.features import in_sensor_order
 from tests.support import cli, frames_of, packed, save_recording, tool
 
@@ -151,6 +152,19 @@ def test_parameters_are_checksummed_and_tied_to_their_model(bundle, site, tmp_pa
         radarc.calibrate(bundle, site, bundle / "README.md")
 
 
+def test_a_new_export_sets_aside_the_parameters_of_another_model(bundle, site, tmp_path):
+    radarc.calibrate(bundle, site)
+    for name, identity in (("hood.params", None), ("hood.params.previous", "1")):
+        draft = shutil.copytree(
+            bundle, tmp_path / "draft", ignore=shutil.ignore_patterns("*.params*")
+        )
+        manifest = json.loads((draft / "manifest.json").read_text())
+        manifest["pipeline"]["identity"] = identity or manifest["pipeline"]["identity"]
+        (draft / "manifest.json").write_text(json.dumps(manifest))
+        publish(draft, bundle)
+        assert {path.name for path in bundle.glob("hood.params*")} == {name, "hood.params.json"}
+
+
 @pytest.mark.parametrize("form", ["words", "packed", "headers", "npy"])
 def test_a_stream_gives_the_decisions_of_the_recording(hood_bundle, sitting, tmp_path, form):
     ordered, array = in_sensor_order(sitting), io.BytesIO()
@@ -170,7 +184,11 @@ def test_a_stream_gives_the_decisions_of_the_recording(hood_bundle, sitting, tmp
 
 
 def test_bad_streams_are_refused(hood_bundle, sitting):
-    for data, cause in ((packed(sitting), "add --packed"), (sitting[:9], "needs 200 frames")):
+    for data, cause in (
+        (packed(sitting), "add --packed"),
+        (in_sensor_order(sitting[:9]), "needs 200 frames"),
+        (sitting, "antenna changing fastest"),
+    ):
         with pytest.raises(InputError, match=cause):
             list(radarc.run(hood_bundle, io.BytesIO(data.tobytes())))
 

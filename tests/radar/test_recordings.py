@@ -223,3 +223,18 @@ def test_real_recordings(outside_data, name, shape):
     # A wrong order of samples would make one chirp unlike the next.
     chirps = frames[:, 0].reshape(-1, shape[-1])
     assert np.diff(chirps, axis=0).std() < 0.3 * chirps.std()
+
+
+def test_a_dump_in_another_layout_is_read_rightly_or_refused(tmp_path):
+    FRAMES.tofile(tmp_path / "planar.bin")
+    np.testing.assert_array_equal(read_recording(tmp_path / "planar.bin", RADAR).frames, FRAMES)
+    for data, radar in ((FIFO, replace(RADAR, rx=1)), (FIFO.astype("f4"), RADAR)):
+        data.tofile(tmp_path / "other.bin")
+        with pytest.raises(InputError, match="does not look like frames"):
+            read_recording(tmp_path / "other.bin", radar)
+
+
+def test_the_timestamps_win_over_a_frame_rate_that_is_far_off(tmp_path):
+    folder = save_recording(tmp_path, RADAR, FRAMES, "A")
+    np.savetxt(folder / "A/radar_timestamp.csv", 0.1 * np.arange(40))
+    assert read_recording(folder).duration_s == pytest.approx(4)
