@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from radarc.models.training import Curve, Run
 
 ACCEPTANCE = 0.95
+# Training pushes a person's own errors below this, and their errors on anything else above.
+BOUNDARY = math.exp(-2)
 _VOTES_NEEDED, _VOTE_FRAMES = 8, 10
 _FAINTEST, _MAIN_SHARE, _MAIN_MARGIN = 0.005, 0.995, 1.5
 _MEMBERS, _STRANGERS = 3, 13  # as in the paper
@@ -65,7 +67,7 @@ class FoodFamily(Family):
     words = Words("members", "strangers", "frames without a face", "a member")
     options = ()
     has_open_classes, starts_from_shipped = True, False
-    dataset_size, windows_per_scene = (150, 3.0), 10
+    dataset_size, windows_per_scene = (600, 1.0), 10
 
     def prepared(self, design: Description, frames: Iterable[Frames]) -> Description:
         """A face's echo has any phase, so the mean of many recordings is the sensor's leakage."""
@@ -91,7 +93,7 @@ class FoodFamily(Family):
         return Food(design, self.front_end(design))
 
     def train(self, network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
-        from radarc.models.food.network import train_food
+        from radarc.models.food.train import train_food
 
         return train_food(network, data, recipe, run)
 
@@ -129,7 +131,9 @@ class FoodFamily(Family):
         thresholds, limits = [], []
         for index, name in enumerate(design.classes):
             own = values[windows.label == name]
-            thresholds.append(accepting_threshold(head.scores(own)[:, index], ACCEPTANCE))
+            # Weights that cannot tell a member apart must reject them, not accept everybody.
+            fitted = accepting_threshold(head.scores(own)[:, index], ACCEPTANCE)
+            thresholds.append(min(fitted, round(BOUNDARY / UNIT**2)))
             limits.append(
                 accepting_threshold(_MAIN_MARGIN * head.parts(own)[1][:, index], _MAIN_SHARE)
             )

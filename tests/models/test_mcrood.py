@@ -17,7 +17,7 @@ def test_the_export_and_the_example(tmp_path):
     assert list(figures) == ["sit", "stand", "walk"]
     assert min(own["int8"]["auroc"]["value"] for own in figures.values()) > 95
     known = [int(line.split()[1]) for line in example("known_activities", tmp_path / "b")]
-    assert min(known[:3]) > 10 > max(known[3:])
+    assert min(known[:3]) > 25 > max(known[3:])
 
 
 def test_a_data_set_decides_the_classes(tmp_path):

@@ -13,7 +13,7 @@ from radarc.errors import InputError
 from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint, DataRecord
 from radarc.models.data import check_classes, split_windows, stored_or_simulated
-from radarc.models.food.network import train_food
+from radarc.models.food.train import train_food
 from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.weights import finished, network_of, trained
 from radarc.pipeline.model_kind import open_checkpoint

@@ -144,5 +144,5 @@ def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
 
 def auroc_gate(figures: dict[str, Any]) -> Check:
     loss = max(own["auroc_loss"]["value"] for own in figures["classes"].values())
-    detail = f"the worst class loses {loss:.2f} points (limit {MAX_AUROC_LOSS})"
+    detail = f"the worst class loses {loss:z.2f} points (limit {MAX_AUROC_LOSS})"
     return Check("int8 keeps the AUROC", loss <= MAX_AUROC_LOSS, detail)
