@@ -1,3 +1,4 @@
+from ast import literal_eval
 from fractions import Fraction
 
 import numpy as np
@@ -71,8 +72,11 @@ def test_it_fails_closed(model):
 
 
 def test_enrolling_leaves_the_others_as_they_were(tmp_path):
-    lines = example("face_enrolment", tmp_path)
-    assert [line.split("'")[1] for line in lines] == ["person_2", "newcomer", "unknown"]
+    member, new, nobody = (
+        literal_eval(line.split(": ", 1)[1]) for line in example("face_enrolment", tmp_path)
+    )
+    assert member["person_2"] > 12 and nobody == {"unknown": 20}
+    assert new["newcomer"] > 4 > 20 - new["newcomer"] - new["unknown"]
     before, after = (Checkpoint.load(p) for p in (FAMILY.shipped, tmp_path / "four.safetensors"))
     np.testing.assert_equal({name: after.weights[name] for name in before.weights}, before.weights)
 
