@@ -20,7 +20,7 @@ def sitting(room: int, person: int | None, seconds: float = 1.0) -> np.ndarray:
 folder = Path(sys.argv[1])
 (folder / "newcomer").mkdir(parents=True, exist_ok=True)
 for room in range(200):
-    np.save(folder / f"newcomer/{room}.npy", sitting(room, NEWCOMER, 0.25))
+    np.save(folder / f"newcomer/{room}.npy", sitting(room, NEWCOMER, 0.4))
 radarc.enroll("food", folder / "four.safetensors", add="newcomer", data=folder / "newcomer")
 model = radarc.load(radarc.export(folder / "four.safetensors", "host", folder / "bundle").folder)
 for title, person in (("person_2", 1), ("newcomer", NEWCOMER), ("nobody", None)):

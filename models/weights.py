@@ -231,7 +231,8 @@ def train_checkpoint(
             split, parts, record = split_windows(family, design, spec, entries, trains=True)
             distorted = family.distorted(split.roles[TRAIN], spec, classes)
             data = TrainingSet(parts[TRAIN], distorted, parts[THRESHOLDS])
-            used = np.unique(parts[TRAIN].recording[np.isin(parts[TRAIN].label, classes)])
+            taught = [name for name, own in family.demands(classes, True).items() if own.shares[0]]
+            used = np.unique(parts[TRAIN].recording[np.isin(parts[TRAIN].label, taught)])
             kind = "simulated recordings" if record.origin == "simulated" else "recordings"
             added = f", with {recipe.recordings} from the simulator" if mixes else ""
             material = f"{len(used)} {kind}{added} ({design.radar})"

@@ -20,19 +20,34 @@ static void to_codes(int8_t *codes, const int32_t *levels, int count) {
     }
 }
 
+static bool has_a_flat_antenna(const int32_t *sums) {
+    for (int rx = 0; rx < RX; rx++) {
+        int32_t lowest = INT32_MAX, highest = 0;
+        for (int i = rx; i < CHIRP_SAMPLES; i += RX) {
+            if (sums[i] < lowest) lowest = sums[i];
+            if (sums[i] > highest) highest = sums[i];
+        }
+        if (highest - lowest <= DEAD_SWING * CHIRPS) return true;
+    }
+    return false;
+}
+
+/* The contrast is how much the near echoes changed over the window: a face is never quite still. */
 static void finish_frame(state *s) {
-    int32_t *echoes = s->work.near_echoes;
+    int32_t *echoes = s->near_echoes[s->hop];
+    const int32_t *oldest = s->near_echoes[(s->hop + 1) % WINDOW_HOPS];
     uint64_t energy = 0;
+    s->frame_unhealthy |= has_a_flat_antenna(s->sums);
     to_levels(s->sums, CHIRPS);
     for (int i = 0; i < NEAR_SAMPLES * RX; i++) {
         const int32_t *first = s->sums + i / RX * NEAR_STRIDE * RX + i % RX;
         int32_t sum = 0;
         for (int tap = 0; tap < NEAR_TAPS; tap++) sum += near_taps[tap] * first[tap * RX];
         echoes[i] = sum >> TAP_BITS;
-        energy += (uint64_t)((int64_t)echoes[i] * echoes[i]);
+        energy += (uint64_t)((int64_t)(echoes[i] - oldest[i]) * (echoes[i] - oldest[i]));
     }
     count_frame(s);
-    count_hop(s);
+    if (!count_hop(s)) return;
     open_window(s);
 #if NEAR_ONLY
     to_codes(s->window.images[0], echoes, NEAR_SAMPLES * RX);

@@ -36,12 +36,13 @@ FORCE_INLINE void count_chirp(state *s, const uint16_t *chirp) {
     s->chirp = s->chirp + 1 < CHIRPS ? s->chirp + 1 : 0;
 }
 
-/* A stuck sensor starts a frame just as it did the one before. */
+/* A stuck sensor starts a frame just as it did one of the last few. */
 FORCE_INLINE void check_first_chirp(state *s, const uint16_t *chirp) {
     uint32_t hash = 0;
     for (int i = 0; i < CHIRP_SAMPLES; i++) hash = (hash + chirp[i]) * HASH_FACTOR;
-    s->frame_unhealthy = hash == s->first_chirp_hash;
-    s->first_chirp_hash = hash;
+    s->frame_unhealthy = false;
+    for (int i = 0; i < HASHED_FRAMES; i++) s->frame_unhealthy |= hash == s->hashes[i];
+    s->hashes[s->frames % HASHED_FRAMES] = hash;
 }
 
 /* True if the hop is over. */

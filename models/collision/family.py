@@ -128,8 +128,8 @@ class CollisionFamily(Family):
         is_ti = isinstance(sensor, Path) and sensor.suffix.lower() == ".cfg"
         as_iq = sensor if is_ti else {**sensor_settings(sensor), "iq": 1}
         entries = read_dataset(path, (NO_COLLISION,), as_iq, label_of_all=NO_COLLISION)
-        for entry in entries:
-            labels.imu_path(entry.path)
+        logs = {e.path: read_imu(labels.imu_path(e.path), e.duration_s) for e in entries}
+        labels.check_logs(logs)
         return entries
 
     def window_labels(self, entry: Entry, windows: Windows) -> tuple[Array, Array]:

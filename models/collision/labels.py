@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from radarc.errors import InputError
 from radarc.ir.graph import Array
+from radarc.progress import announce
 
 COLLISION, NO_COLLISION = "collision", "no_collision"
 AHEAD_S = 0.4
@@ -24,6 +26,29 @@ def impact_times(times: Array, forward: Array) -> Array:
         np.median(forward) - forward, _IMPACT_M_S2, distance=max(_SEPARATE_S / step, 1)
     )
     return times[peaks] - step  # The impact began within the interval before.
+
+
+def check_logs(logs: Mapping[Path, tuple[Array, Array]]) -> None:
+    """A log in other units, or of another axis, would label everything as harmless."""
+    counts = {path: len(impact_times(*log)) for path, log in logs.items()}
+    announce(f"The IMU logs show {sum(counts.values())} impacts")
+    without = {path: logs[path] for path, count in counts.items() if not count}
+    for path, (times, forward) in without.items():
+        if len(impact_times(times, -forward)):
+            raise InputError(
+                f"The IMU log of {path} has peaks of acceleration, and none of deceleration. Make "
+                "ax point forwards."
+            )
+    if without:
+        peak = max(np.median(forward) - forward.min() for _, forward in without.values())
+        note = (
+            f"{len(without)} of {len(logs)} logs, such as that of {next(iter(without))}, show no "
+            f"impact: their strongest deceleration is {peak:.2g}, and one takes {_IMPACT_M_S2:g} "
+            "m/s^2. If they are in g, name the column ax_g."
+        )
+        if len(without) == len(logs):
+            raise InputError(note)
+        announce(note)
 
 
 def time_to_impact(ends_s: Array, impacts: Array) -> Array:

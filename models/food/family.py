@@ -152,7 +152,10 @@ class FoodFamily(Family):
             people += [*range(_FIRST_STRANGER[role], _FIRST_STRANGER[role] + _STRANGERS)] * 20
             people += [None] * 60
         duration = 20 * design.radar.frame_period_s
-        return [Face(_FIRST_ROOM[role] + i, i, duration, person) for i, person in enumerate(people)]
+        return [
+            Face(_FIRST_ROOM[role] + i, i, duration, person, person is None and i % 2 == 0)
+            for i, person in enumerate(people)
+        ]
 
     def tags(self, scene: Face, ends_s: Array) -> Tags:
         if scene.person is None:
@@ -161,14 +164,17 @@ class FoodFamily(Family):
         return (name, name, "") if scene.person < _MEMBERS else (OOD, "", "stranger")
 
     def dataset_scenes(self, count: int, duration_s: float, seed: int) -> list[Face]:
-        """Every room has each member. Every other one has a stranger, and one in ten nobody."""
+        """Every room has each member. Every other one has a stranger, and one in ten no face."""
         scenes: list[Face] = []
         for number in range(count):
             people: list[int | None] = [*range(_MEMBERS)]
             people += [_DATASET_STRANGERS + 100 * seed + number % _STRANGERS] * (number % 2)
             people += [None] * (number % 10 == 0)
             room = _FIRST_DATASET_ROOM + 100_000 * seed + number
-            scenes += [Face(room, len(scenes) + i, duration_s, own) for i, own in enumerate(people)]
+            scenes += [
+                Face(room, len(scenes) + i, duration_s, own, own is None and number % 20 == 0)
+                for i, own in enumerate(people)
+            ]
         return scenes[:count]
 
 

@@ -48,7 +48,7 @@ def hann(length):
 )
 def test_the_c_equals_numpy_and_both_see_faults(spec):
     frames = recorded(spec, 16)
-    frames[6] = frames[5]
+    frames[6] = frames[4]
     frames[11] = 2048
     frames[15] = np.random.default_rng(0).integers(0, 2, frames[0].shape) * 65535
     expected = list(windows(spec, frames))
@@ -81,8 +81,8 @@ def test_an_obstacle_just_ahead_shows_near_and_approaching():
 @pytest.mark.parametrize("near_only", [True, False])
 def test_raw_codes_are_the_samples_less_mean_and_background(near_only):
     spec = raw(PAPER_RADAR, near_only)
-    frames = recorded(spec, 1)
-    levels = np.moveaxis(signal.detrend(frames[0], type="constant"), 0, -1) * 16
+    frames = recorded(spec, 4)
+    levels = np.moveaxis(signal.detrend(frames[-1], type="constant"), 0, -1) * 16
     levels -= np.reshape(spec.background, (128, 3))
     if near_only:
         levels = signal.convolve(levels.mean(axis=0), hann(32)[:, None], "valid")[::6][:16]

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import radarc
-from radarc.data.imu import read_imu
+from radarc.data.imu import read_imu, write_imu
 from radarc.errors import InputError
 from radarc.models.collision import labels, online
 from radarc.models.collision.baselines import sparse_part
@@ -132,3 +132,13 @@ def test_adapt_replaces_a_bundle_only_with_one_that_is_no_worse(
 
 def test_the_most_uncertain_are_those_nearest_the_threshold():
     assert online.most_uncertain(np.array([9, 2.5, -7, 1, 4]), 2, 0.4).tolist() == [1, 3]
+
+
+def test_logs_that_would_give_wrong_labels_are_refused(tmp_path):
+    times, forward = imu_log(Drive(3, 0, 60))
+    for changed, cause in ((-forward, "point forwards"), (forward / 9.8, "ax_g")):
+        with pytest.raises(InputError, match=cause):
+            labels.check_logs({tmp_path: (times, changed)})
+    write_imu(tmp_path / "a.csv", times + 12, forward)
+    with pytest.raises(InputError, match="clock may have started earlier"):
+        read_imu(tmp_path / "a.csv", 60)

@@ -13,8 +13,8 @@ from radarc.runtime.features import window_in
 from tests.support import cli, example
 
 
-def sitting(person, room=900, seconds=1.0):
-    return np.concatenate(list(simulate(Face(room, 0, seconds, person), FAMILY.radar)))
+def sitting(person, room=900, seconds=1.0, has_object=False):
+    return np.concatenate(list(simulate(Face(room, 0, seconds, person, has_object), FAMILY.radar)))
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,8 @@ def test_it_keeps_up_on_a_cortex_m4(export):
 
 def test_errors_between_scales_are_exact(model):
     stream = model.stream()
-    stream.push_frame(sitting(0)[0])
+    for frame in sitting(0):
+        stream.push_frame(frame)
     spec = FAMILY.front_end(Checkpoint.load(FAMILY.shipped).description)
     codes = {"frame": window_in(stream.state, spec).images[..., None]}
     errors, ports = stream.decide().errors, model.inputs | model.outputs
@@ -53,16 +54,23 @@ def test_errors_between_scales_are_exact(model):
 
 
 def test_a_person_is_named_after_a_vote_and_a_fault_ends_that(model):
-    frames = sitting(1)
-    frames[12] = 2048
+    frames = sitting(1, seconds=1.35)
+    frames[15, 2] = 2048
     labels = [decision.label for decision in model.run(frames)]
-    assert labels == ["unknown"] * 7 + ["person_2"] * 5 + ["sensor_fault"] + ["unknown"] * 7
+    assert labels == ["unknown"] * 7 + ["person_2"] * 5 + ["sensor_fault"] * 4 + ["unknown"] * 7 + [
+        "person_2"
+    ]
 
 
 def test_it_fails_closed(model):
     rng, empty = np.random.default_rng(0), sitting(None, seconds=5)
-    streams = [sitting(None, room, 0.25) for room in range(100)]
-    streams += [np.zeros_like(empty), np.full_like(empty, 4095), sitting(1)[[0] * 20][1:]]
+    streams = [sitting(None, room, has_object=room % 4 > 0) for room in range(100)]
+    streams += [
+        np.zeros_like(empty),
+        np.full_like(empty, 4095),
+        sitting(1)[[0] * 20],
+        sitting(1)[[0, 9] * 20],
+    ]
     streams += [rng.integers(0, 4096, empty.shape)]
     for size in (10, 100, 300, 1000):
         for shape in (empty.shape, (len(empty), 3, 1, 128)):
@@ -104,5 +112,7 @@ def test_evaluate_counts_frames_and_votes(export, model, tmp_path):
     assert "by main alone" in cli("evaluate", export.folder, "--data", faces).stdout
     trained = radarc.train("food", tmp_path / "c", data=faces, steps=5).description
     assert trained.classes == FAMILY.classes and any(trained.background)
+    with pytest.raises(InputError, match="Give a folder of ada alone"):
+        radarc.enroll("food", tmp_path / "d", add="Ada", data=faces)
     with pytest.raises(InputError, match="has no --window"):
         radarc.export("food", "host", tmp_path / "b", window=2)

@@ -146,10 +146,9 @@ def _raw(spec: raw.RawFrames) -> _Layout:
         "near_taps": ("int32_t", spec.near_taps),
     }
     chirp = (len(spec.background),)
-    work = [_Array("int32", "near_echoes", (raw.NEAR_SAMPLES * spec.radar.rx,))]
-    state = [_Array("int32", "sums", chirp)]
+    echoes = _Array("int32", "near_echoes", (spec.window_hops, raw.NEAR_SAMPLES * spec.radar.rx))
+    work, state = [_Array("int32", "levels", chirp)], [_Array("int32", "sums", chirp), echoes]
     if not spec.near_only:
-        work.append(_Array("int32", "levels", chirp))
         state.append(_Array("int8", "codes", (prod(spec.image_shape),)))
     return _Layout(constants, tables, work, state)
 
@@ -170,12 +169,14 @@ def state_consumers(spec: Spec) -> dict[str, int]:
 
 def front_end_context(spec: Spec) -> dict[str, Any]:
     layout = _layout(spec)
-    shared = "LOG_BITS CHECKED_CHIRP_STEP FAULTY_SHARE DEAD_SWING SATURATED_SHARE HASH_FACTOR"
+    shared = "LOG_BITS CHECKED_CHIRP_STEP FAULTY_SHARE DEAD_SWING SATURATED_SHARE"
     constants = {
         "ADC_MAX": ADC_MAX,
         "COMBINED_MASK": (1 << (spec.radar.rx * ADC_MAX).bit_length()) - 1,
         "WINDOW_HOPS": spec.window_hops,
         **{name: getattr(stages, name) for name in shared.split()},
+        "HASH_FACTOR": stages.HASH_FACTOR,
+        "HASHED_FRAMES": stages.HASHED_FRAMES,
     }
     return {
         "constants": constants | layout.constants,

@@ -76,4 +76,5 @@ def bundle_name(wanted: str | None, source: str) -> str:
 
 def comment(text: str) -> str:
     """Plain ASCII that cannot end a comment, splice a line or form markup."""
-    return re.sub(r"[^A-Za-z0-9 _.,:;=#%+()'/-]", "_", text)
+    spelt = "".join(c if c.isascii() else f"(U+{ord(c):04X})" for c in text)
+    return re.sub(r"[^A-Za-z0-9 _.,:;=#%+()'/-]", "_", spelt)

@@ -13,6 +13,7 @@ from radarc.errors import InputError
 
 Floats = NDArray[np.floating]
 _TIME_UNITS = {"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_SLACK_S = 0.1
 _FORWARD = ("ax", "accx", "accelx", "accelerationx", "linearaccelerationx", "forward")
 _COLUMNS = {
     **{w + u: ("time", f) for w in ("time", "timestamp", "t") for u, f in _TIME_UNITS.items()},
@@ -44,5 +45,11 @@ def read_imu(path: Path, duration_s: float) -> tuple[Floats, Floats]:
         raise InputError(
             f"{path} has a row every {np.median(np.diff(times)):g} s, too few to show an impact. "
             "If its times are milliseconds, name the column time_ms."
+        )
+    if _SLACK_S < times[0] <= duration_s and times[-1] > duration_s + _SLACK_S:
+        raise InputError(
+            f"{path} runs from {times[0]:g} to {times[-1]:g} s, and its recording lasts "
+            f"{duration_s:g} s, so its clock may have started earlier. Count from the recording's "
+            "start, and cut the log at its end."
         )
     return times - times[0] * (times[0] > duration_s), forward

@@ -15,6 +15,7 @@ MAX_SHEET_BYTES = 1 << 24
 Cells = dict[str, tuple[str, float]]  # by column: the text, and the unit that its header gives
 Spellings = Mapping[str, tuple[str, float]]  # a header's letters and digits -> column and unit
 _HEADER_LINES = 30
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # not an error of a spreadsheet, such as #REF!
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,7 @@ def read_sheet(path: Path, spellings: Spellings, required: Sequence[str]) -> She
     rows = []
     for number, cells in enumerate(lines[header + 1 :], header + 2):
         place = f"{path}, row {number}"
-        if (
-            not "".join(cells).strip()
-            or cells[0].lstrip().startswith("#")
-            or cells == lines[header]
-        ):
+        if not "".join(cells).strip() or _COMMENT.match(cells[0]) or cells == lines[header]:
             continue
         if "".join(cells[len(lines[header]) :]).strip():
             raise InputError(

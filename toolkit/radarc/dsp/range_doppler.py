@@ -101,12 +101,10 @@ def range_doppler_windows(spec: RangeDoppler, frames: FrameSource) -> Iterator[W
     """The contrast is the level of the brightest pixel."""
     spectra: deque[Ints] = deque(maxlen=spec.window_hops)
     faults: deque[bool] = deque(maxlen=spec.window_hops)
-    previous = 0
-    for index in range(len(frames)):
-        frame = frames[index : index + 1].astype(np.int64)
-        own, scaled = stages.first_chirp_hash(frame[0]), (frame[0] & 0xFFF) << IQ_SHIFT
-        faults.append(bool(stages.unhealthy(frame)[0]) or own == previous)
-        previous, centred = own, scaled - scaled.sum(axis=-1, keepdims=True) // spec.radar.samples
+    for index, (frame, is_faulty) in enumerate(stages.checked_frames(frames)):
+        faults.append(is_faulty)
+        scaled = frame << IQ_SHIFT
+        centred = scaled - scaled.sum(axis=-1, keepdims=True) // spec.radar.samples
         ranges = stages.fft(mul_q31(centred, spec.range_window), spec.range_fft)
         spectra.append(ranges[..., 1 : spec.rows + 1].swapaxes(1, 2))
         if len(spectra) == spec.window_hops:

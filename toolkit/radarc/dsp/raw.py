@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ class RawFrames(Spec):
     kind = "raw"
     images = ("frame",)
     pixel = (1 / 32, 0)
-    hop_frames = window_hops = 1
+    hop_frames, window_hops = 1, 4  # The image is of the last frame alone.
     radar: RadarConfig
     near_only: bool
     background: tuple[int, ...]  # the sensor's own leakage, for each value of a chirp
@@ -75,16 +76,20 @@ class RawFrames(Spec):
 
 
 def raw_windows(spec: RawFrames, frames: FrameSource) -> Iterator[Window]:
-    """The contrast is the RMS of the near echoes, in sixteenths of a count."""
-    previous = 0
-    for index in range(len(frames)):
-        frame = frames[index : index + 1].astype(np.int64)
-        chirps, own = np.moveaxis(frame[0], 0, -1) & 0xFFF, stages.first_chirp_hash(frame[0])
-        near = spec.near(chirps)
-        levels = near if spec.near_only else spec.levels(chirps, 1)
-        codes = np.clip(levels + (1 << spec.shift - 1) >> spec.shift, -128, 127)
-        contrast = stages.logarithm(np.asarray(np.sum(near**2) // near.size + 1)) // 2
-        fault, previous = bool(stages.unhealthy(frame)[0]) or own == previous, own
-        yield Window(
-            index, codes.astype(np.int8).reshape(1, *spec.image_shape), int(contrast), fault
-        )
+    """The contrast is the RMS change of the near echoes over the window, in sixteenths of a count.
+
+    A face is never quite still, and an object is.
+    """
+    echoes: deque[Ints] = deque(maxlen=spec.window_hops)
+    faults: deque[bool] = deque(maxlen=spec.window_hops)
+    for index, (frame, is_faulty) in enumerate(stages.checked_frames(frames)):
+        chirps = np.moveaxis(frame, 0, -1)
+        swings = np.ptp(chirps.sum(axis=0), axis=0)
+        faults.append(is_faulty or bool(swings.min() <= stages.DEAD_SWING * len(chirps)))
+        echoes.append(near := spec.near(chirps))
+        if len(echoes) == spec.window_hops:
+            levels = near if spec.near_only else spec.levels(chirps, 1)
+            codes = np.clip(levels + (1 << spec.shift - 1) >> spec.shift, -128, 127).astype(np.int8)
+            power = np.asarray(np.sum((near - echoes[0]) ** 2) // near.size + 1)
+            contrast = int(stages.logarithm(power)) // 2
+            yield Window(index, codes.reshape(1, *spec.image_shape), contrast, any(faults))

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections import deque
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from radarc.dsp.base import FrameSource
 from radarc.fixedpoint import Ints, mul_q31, to_q31
 from radarc.radar.config import ADC_MAX
 
@@ -15,7 +18,7 @@ CHECKED_CHIRP_STEP = 8
 DEAD_SWING = 8  # ADC counts an antenna: a live sensor's leakage alone is several times more
 SATURATED_SHARE = 8  # A chirp with one sample in this many at a rail is saturated.
 FAULTY_SHARE = 4  # A hop with one faulty frame in this many is a sensor fault.
-HASH_FACTOR = 31
+HASH_FACTOR, HASHED_FRAMES = 31, 4
 _MANTISSA = (1 << LOG_BITS) - 1
 
 # |z| is about the largest of cos(a) * larger part + sin(a) * smaller part: at most 0.9% low.
@@ -63,11 +66,16 @@ def unhealthy(frames: Ints) -> NDArray[np.bool_]:
     return np.any(flat | (at_rail * SATURATED_SHARE >= rx * samples), axis=1)
 
 
-def first_chirp_hash(frame: Ints) -> int:
-    """A stuck sensor gives the same one frame after frame."""
-    values = frame[:, 0].T.ravel().astype(np.uint32)
-    powers = np.cumprod(np.full(len(values), HASH_FACTOR, np.uint32), dtype=np.uint32)
-    return int(np.sum(values * powers[::-1], dtype=np.uint32))
+def checked_frames(frames: FrameSource) -> Iterator[tuple[Ints, bool]]:
+    """Each frame in 12 bits, and whether it is unhealthy or starts as one of the last few did."""
+    hashes = deque([0] * HASHED_FRAMES, HASHED_FRAMES)
+    for index in range(len(frames)):
+        frame = frames[index : index + 1].astype(np.int64)
+        values = frame[0, :, 0].T.ravel().astype(np.uint32)
+        powers = np.cumprod(np.full(len(values), HASH_FACTOR, np.uint32), dtype=np.uint32)
+        own = int(np.sum(values * powers[::-1], dtype=np.uint32))
+        yield frame[0] & ADC_MAX, bool(unhealthy(frame)[0]) or own in hashes
+        hashes.append(own)
 
 
 def fft(values: Ints, size: int) -> Ints:

@@ -22,6 +22,8 @@ from radarc.progress import announce
 from radarc.report.metrics import auroc
 from radarc.storage import staging
 
+_LEAST_WINDOWS = 100
+
 
 def adapt(
     bundle: str | Path,
@@ -52,6 +54,11 @@ def adapt(
     parts = split_in_time(recorded_windows(FAMILY, entries, deployed.spec), deployed.spec)
     scores = deployed.head.scores(deployed.scorer.values(deployed.head, parts[TRAIN].images))
     chosen = parts[TRAIN][most_uncertain(scores[:, 0], deployed.head.limits[0], share)]
+    if len(chosen) < _LEAST_WINDOWS:
+        raise InputError(
+            f"--share {share:g} leaves {len(chosen)} windows, and retraining needs "
+            f"{_LEAST_WINDOWS}. Raise it."
+        )
     announce(f"Retraining on the {len(chosen)} most uncertain of {len(parts[TRAIN])} windows")
     network, curve = retrained(start, chosen, parts[THRESHOLDS], seed)
 

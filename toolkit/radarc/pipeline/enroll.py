@@ -67,7 +67,15 @@ def _added(
 ) -> Checkpoint:
     family, name = find_family("food"), classes[-1]
     design = start.description.model_copy(update={"classes": classes})
-    entries = read_dataset(data, (name,), radar or design.radar, label_of_all=name)
+    folders = {normalised(p.name): p for p in data.iterdir() if p.is_dir()} if data.is_dir() else {}
+    if name not in folders and (others := folders.keys() & {*classes, family.nobody}):
+        raise InputError(
+            f"{data} holds recordings of {', '.join(sorted(others))}. Give a folder of {name} "
+            "alone."
+        )
+    entries = read_dataset(
+        folders.get(name, data), (name,), radar or design.radar, label_of_all=name
+    )
     if differences := design.radar.differences(entries[0].radar):
         raise InputError(f"{data} does not suit this model. It has {'; '.join(differences)}.")
     _, own, record = split_windows(family, design, family.front_end(design), entries, True, [name])

@@ -49,7 +49,7 @@ def exercise(spec: Spec) -> NDArray[np.uint16]:
     duration = (spec.window_frames + 2 * spec.hop_frames) * spec.radar.frame_period_s
     scene: Scene | Face | Drive = Scene(0, 0, duration, people=("sitting",), disturbers=("fan",))
     if isinstance(spec, RawFrames):
-        scene = Face(0, 0, 4 * duration, person=0)  # long enough for a vote
+        scene = Face(0, 0, 3 * duration, person=0)  # long enough for a vote
     elif isinstance(spec, RangeDoppler):
         scene = Drive(0, 0, duration)
     shape = (spec.hop_frames, *spec.radar.frame_shape)

@@ -46,12 +46,13 @@ _FRAMES_PER_BLOCK = 10
 
 @dataclass(frozen=True)
 class Face:
-    """One recording of a person, or with `person` None of the room alone."""
+    """One recording. Without a person it shows the room, perhaps with an object in front."""
 
     room: int
     seed: int
     duration_s: float
     person: int | None
+    has_object: bool = False
 
 
 def _sitter(person: int, rng: Generator) -> tuple[Motion, Floats]:
@@ -80,12 +81,20 @@ def _sitter(person: int, rng: Generator) -> tuple[Motion, Floats]:
     return position, amplitude
 
 
+def _object(rng: Generator) -> tuple[Motion, Floats]:
+    """About as strong as a face, and as near."""
+    place = rng.normal([_DISTANCE_M, 0, 0.03], 0.04, (1, 1, 3))
+    return lambda t: place.repeat(len(t), axis=0), from_db(rng.normal(_HEAD_DBSM, 3, 1))
+
+
 def simulate_face(scene: Face, config: RadarConfig) -> Iterator[NDArray[np.uint16]]:
     rng = np.random.default_rng([8, scene.room, scene.seed])
     receiver = Receiver(np.random.default_rng([9]), config, noise=rng)
     room = Room.random(np.random.default_rng([0, scene.room]), config.max_range_m)
     static = receiver.leakage + clutter(room, receiver, config, rng)
-    sitter = None if scene.person is None else _sitter(scene.person, rng)
+    sitter = _object(rng) if scene.has_object else None
+    if scene.person is not None:
+        sitter = _sitter(scene.person, rng)
     starts = np.arange(round(scene.duration_s / config.frame_period_s)) * config.frame_period_s
     for first in range(0, len(starts), _FRAMES_PER_BLOCK):
         times = (
