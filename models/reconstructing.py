@@ -28,8 +28,9 @@ from radarc.radar.simulator import DISTURBERS, Scene
 if TYPE_CHECKING:
     from radarc.models.training import Curve, Run
 
-# Noise alone spans about 12 dB of the micro image, and the faintest simulated person 20 dB.
-MIN_CONTRAST = round(16 / 6.02 * 2**LOG_BITS)
+# Noise alone spans about 12 dB of the micro image, and the faintest simulated person 20 dB. The
+# larger image reaches the ranges at which the noise falls off, and spans about 5 dB more.
+_MIN_CONTRAST_DB = {32: 16, 64: 21}
 _FIRST_DATASET_ROOM = 4_000_000
 
 
@@ -65,10 +66,9 @@ class Reconstructing(Family):
         hold_s: float | None,
     ) -> Head:
         hold = hold_frames(self.hold_s if hold_s is None else hold_s, spec)
+        least = round(_MIN_CONTRAST_DB.get(design.image_size, 16) / 6.02 * 2**LOG_BITS)
         pairs = self.reconstructions(design.classes)
-        errors = measure(
-            head := ReconstructionHead(pairs, (), MIN_CONTRAST, hold, self.label_names)
-        )
+        errors = measure(head := ReconstructionHead(pairs, (), least, hold, self.label_names))
         thresholds = (
             accepting_threshold(errors[windows.label == name, index], self.acceptance)
             for index, name in enumerate(pairs)
