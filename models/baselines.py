@@ -28,8 +28,7 @@ def baseline_scores(
 ) -> dict[str, Array]:
     if isinstance(spec, RangeDoppler):
         return collision_baselines(spec, training, windows)
-    # The contrast is how far the strongest echo that the front end looks for is above the noise.
-    found = {"motion energy" if spec.kind == "motion" else "echo energy": -windows.contrast}
+    found = {"motion energy": -windows.contrast}
     if len(classes) < 2:
         return found
     known = training[np.isin(training.label, classes)]
