@@ -156,7 +156,7 @@ def test_a_new_export_sets_aside_the_parameters_of_another_model(bundle, site, t
     radarc.calibrate(bundle, site)
     for name, identity in (("hood.params", None), ("hood.params.previous", "1")):
         draft = shutil.copytree(
-            bundle, tmp_path / "draft", ignore=shutil.ignore_patterns("*.params*")
+            bundle, tmp_path / f"draft of {name}", ignore=shutil.ignore_patterns("*.params*")
         )
         manifest = json.loads((draft / "manifest.json").read_text())
         manifest["pipeline"]["identity"] = identity or manifest["pipeline"]["identity"]

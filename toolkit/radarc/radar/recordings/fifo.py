@@ -55,9 +55,10 @@ def read_fifo(path: Path, settings: Settings) -> Recording:
     if has_headers:
         parts = (records(*block)[:, :skipped].copy() for block in recording.block_ranges())
         return _with_sequence(recording, np.concatenate(list(parts)).view("<u4").astype(np.int64))
-    if min(unrest(recording.read(at, min(at + 2, count))) for at in (0, count // 2)) > (
-        0.5 if notes else MAX_UNREST
-    ):
+    change = min(unrest(recording.read(at, min(at + 2, count))) for at in (0, count // 2))
+    # Packed samples, taken as floats, are of any size.
+    in_float = is_packed and np.all(np.abs(words[: len(words) & ~1].view("<f4")) <= ADC_MAX)
+    if (in_float and len(np.unique(words)) > 16) or change > (0.5 if notes else MAX_UNREST):
         raise InputError(
             f"{path} does not look like frames of (rx, chirps, samples) = {shape} in 12-bit "
             "counts. Give the configuration that it was recorded with, or save it as .npy."
