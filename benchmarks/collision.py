@@ -23,7 +23,8 @@ from radarc.models.scoring import Scorer
 from radarc.models.weights import network_of, trained, weights_of
 from radarc.pipeline.float_model import from_torch
 from radarc.progress import console
-from radarc.quantize import quantize
+from radarc.quantize.quantizer import Quantizer
+from radarc.quantize.recipe import Recipe
 from radarc.radar.simulator.arena import MATERIALS, track_of
 from radarc.report.metrics import auroc
 
@@ -32,13 +33,13 @@ SHORT = replace(FAMILY.recipes["compact"], recordings=100, steps=1500)
 
 
 class Int8:
-    """A network as an export would quantize it, with the threshold of the best F1."""
+    """A network in plain int8, with the threshold of the best F1."""
 
     def __init__(self, network: object, spec: Spec, fitting: Labelled) -> None:
         example = np.zeros((2, 1, *spec.image_shape), np.float32)
         exact = from_torch(TorchModel(network, example, output_names=["logit"]), None).graph
         samples = Scorer.of(spec, exact).inputs(fitting.at_most(1000).images)
-        graph = quantize(exact, samples, {"matrix": Quantization(*spec.pixel)})
+        graph = Quantizer(exact, samples, {"matrix": Quantization(*spec.pixel)}).integer(Recipe())
         self.scorer = Scorer.of(spec, graph)
         _, self.threshold = labels.best_f1(self.logits(fitting), fitting.label == COLLISION)
 

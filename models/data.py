@@ -26,9 +26,11 @@ _PURPOSES = {TRAIN: "training", THRESHOLDS: "calibration", TEST: "held-out"}
 
 
 def simulated_set(
-    family: Family, design: Description, spec: Spec, role: str, count: int = 0
+    family: Family, design: Description, spec: Spec, role: str, count: int = 0, share: float = 1
 ) -> TrainingSet:
     scenes = family.scenes(role, design, count)
+    chosen = np.random.default_rng(0).permutation(len(scenes))[: round(share * len(scenes))]
+    scenes = [scenes[index] for index in sorted(chosen)]
     changes = [family.distortions(scene) if role == TRAIN else () for scene in scenes]
     purpose = f"{_PURPOSES.get(role, role)} recordings"
     found = simulated_examples(purpose, scenes, spec, changes, family.windows_per_scene)

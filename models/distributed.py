@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ class Team:
     rank: int = 0
     size: int = 1
     local_rank: int = 0
+    may_use_gpu: bool = field(default=True, kw_only=True)
 
     @property
     def leads(self) -> bool:
@@ -28,7 +29,7 @@ class Team:
 
     @property
     def device(self) -> torch.device:
-        if not torch.cuda.is_available():
+        if not (self.may_use_gpu and torch.cuda.is_available()):
             return torch.device("cpu")
         return torch.device("cuda", self.local_rank % torch.cuda.device_count())
 

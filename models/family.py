@@ -21,6 +21,7 @@ from radarc.models.checkpoint import Description
 from radarc.models.examples import Distortion
 from radarc.models.labelled import Labelled, TrainingSet, Words
 from radarc.models.recorded import Windows, clip_labels
+from radarc.quantize.calibrate import Spreads
 from radarc.radar.config import RadarConfig
 from radarc.radar.recordings import Sensor
 from radarc.radar.recordings.infineon import write_folder
@@ -110,11 +111,9 @@ class Family(ABC):
     @abstractmethod
     def train(self, network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve: ...
 
-    def for_int8(
-        self, graph: Graph, samples: Mapping[str, Array], fixed: Mapping[str, Quantization]
-    ) -> Mapping[str, Quantization]:
-        """The scales that the head needs, with those that are fixed already."""
-        return fixed
+    def output_scales(self, graph: Graph, spreads: Spreads) -> Mapping[str, Quantization]:
+        """Those that the head needs."""
+        return {}
 
     @abstractmethod
     def head(

@@ -23,7 +23,6 @@ from radarc.storage import cache_root, write_whole
 
 SAVE_EVERY_S = 5.0
 _WARM_UP_STEPS = 100
-_CURVE_POINTS = 40
 Curve = list[tuple[int, float, float | None]]  # step, training loss, validation loss
 
 
@@ -33,6 +32,7 @@ class Run:
 
     key: str
     team: Team = field(default_factory=Team)
+    points: int = 40  # of the curve, at each of which it validates
 
 
 class _Objective(nn.Module):
@@ -77,7 +77,7 @@ def fit(
     objective = DistributedDataParallel(objective) if team.size > 1 else objective
     curve, recent, saved = state["curve"], state["recent"], time.monotonic()
 
-    best = state.get("best")
+    best, warm_up = state.get("best"), min(_WARM_UP_STEPS, steps / 4)
 
     def status() -> str:
         return f"loss {curve[-1][1]:.4f}" if curve else ""
@@ -86,7 +86,7 @@ def fit(
     title += f", {team.size} processes" if team.size > 1 else ""
     with torch.backends.cudnn.flags(enabled=True, deterministic=True):
         for step in tracked(range(state["step"], steps), title, steps - state["step"], status):
-            share = min((step + 1) / _WARM_UP_STEPS, (1 + math.cos(math.pi * step / steps)) / 2)
+            share = min((step + 1) / warm_up, (1 + math.cos(math.pi * step / steps)) / 2)
             for group in optimizer.param_groups:
                 group["lr"] = peak * share
             optimizer.zero_grad()
@@ -96,7 +96,7 @@ def fit(
             recent.append(value.item())
             if not math.isfinite(recent[-1]):
                 raise GateError(f"Training diverged at step {step}. Try another --seed.")
-            if (step + 1) % -(-steps // _CURVE_POINTS) == 0 or step + 1 == steps:
+            if (step + 1) % -(-steps // run.points) == 0 or step + 1 == steps:
                 curve.append(
                     (step + 1, sum(recent) / len(recent), _validate(network, validation_loss))
                 )

@@ -28,6 +28,7 @@ from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.scoring import Scorer
 from radarc.models.training import Curve, Run
 from radarc.progress import announce
+from radarc.quantize.plans import least_bytes
 from radarc.radar.config import RadarConfig
 from radarc.radar.recordings.recording import Frames
 from radarc.radar.simulator import simulate
@@ -75,10 +76,14 @@ def weights_of(network: Any) -> dict[str, Array]:
     }
 
 
-def weight_counts(design: Description) -> dict[str, int]:
-    """By layer. In int8 each weight is a byte."""
-    parameters = _skeleton(design).named_parameters()
-    return {name.removesuffix(".weight"): p.numel() for name, p in parameters if p.ndim > 1}
+def weight_counts(design: Description, shrunk: bool = False) -> dict[str, int]:
+    """By layer. In int8 each weight is a byte. `shrunk` gives the least bytes of any recipe."""
+    shapes = {
+        name.removesuffix(".weight"): (len(own), own[0].numel())
+        for name, own in _skeleton(design).named_parameters()
+        if own.ndim > 1
+    }
+    return {name: least_bytes(*own) if shrunk else own[0] * own[1] for name, own in shapes.items()}
 
 
 def describe_family(family: Family) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +25,6 @@ from radarc.ops import (
 )
 from radarc.ops.limits import RELU, UNLIMITED
 from radarc.ops.unary import CODES
-from radarc.quantize.calibrate import Ranges
 from radarc.quantize.scales import MIN_SCALE, Scales, joins
 
 _BIAS_BITS = {8: 24, 16: 40}  # leaves the rest of the accumulator to the products
@@ -34,10 +32,9 @@ _MAX_PRODUCTS = 0.9 * 2**31
 _MAX_DOUBLINGS = 64
 
 
-def convert(
-    graph: Graph, ranges: Ranges, fixed: Mapping[str, Quantization], bits: int = 8
-) -> Graph:
-    scales = Scales(graph, ranges, fixed, bits)
+def convert(scales: Scales) -> Graph:
+    """Each weight goes to its nearest code."""
+    graph = scales.graph
     made = {tensor: replace(tensor, quantization=scales.choose(tensor)) for tensor in graph.inputs}
     nodes: list[Node] = []
     for node in graph.nodes:
@@ -55,16 +52,19 @@ def convert(
 
 
 def _output_quantization(node: Node, inputs: list[Tensor], scales: Scales) -> Quantization:
-    op = node.op
+    op, bits = node.op, scales.bits(node.output)
+    if op == Clip() and bits > inputs[0].q.bits:
+        exact = Quantization(inputs[0].q.scale / 128, 0, bits)
+        return scales.demanded(node.output) or exact
     if op.keeps_scale:
         agreed = len({tensor.q for tensor in inputs}) == 1 and not isinstance(op, Select)
         return inputs[0].q if agreed or not joins(node) else scales.choose(node.output)
     if isinstance(op, Softmax | Round):
-        return op.fixed_output(scales.bits)
+        return op.fixed_output(bits)
     if isinstance(op, Squash):
         # Only a table can give another scale.
-        demanded = scales.demanded(node.output) if scales.bits == 8 else None
-        return demanded or op.fixed_output(scales.bits)
+        demanded = scales.demanded(node.output) if bits == 8 else None
+        return demanded or op.fixed_output(bits)
     return scales.choose(node.output)
 
 
@@ -87,7 +87,7 @@ def _activation(node: Node) -> Op:
     if op == Clip() and source == result:
         return Reshape(node.output.shape)
     native = isinstance(op, LeakyRelu | Squash | HardSwish) or op in (Clip(RELU), Clip(UNLIMITED))
-    if source.bits > 8:
+    if source.bits > 8 or result.bits > 8:
         if not native:
             raise InputError(f"{op.describe(node)} {node.output.name!r} has no 16-bit form.")
         return op

@@ -6,7 +6,7 @@ sets of channels with a fused ReLU, one for each sign, it is rounded once, in st
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +16,9 @@ from radarc.ops import Conv, LeakyRelu, Reshape
 from radarc.ops.limits import RELU, UNLIMITED
 
 
-def split_leaky(graph: Graph, is_chosen: Callable[[str], bool]) -> Graph:
-    """The same function in float, for the convolutions that `is_chosen` names."""
-    for name in [node.output.name for node in graph.nodes if is_chosen(node.output.name)]:
+def split_leaky(graph: Graph, layers: Iterable[str]) -> Graph:
+    """The same function in float, for those of these layers that have such a form."""
+    for name in layers:
         layer = next((node for node in graph.nodes if node.output.name == name), None)
         if layer and (chain := _chain(graph, layer)):
             changed = _split(*chain)

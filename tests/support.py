@@ -23,7 +23,8 @@ from radarc.pipeline import bundle
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.manifest import read_pipeline
 from radarc.pipeline.source import Source
-from radarc.quantize import quantize
+from radarc.quantize.quantizer import Quantizer
+from radarc.quantize.recipe import Recipe
 from radarc.radar.settings import infineon_document
 from radarc.radar.simulator import Scene, simulate
 from radarc.runtime.build import compile_library, library_name
@@ -106,9 +107,13 @@ class Builder:
             for name, shape in shapes.items()
         }
 
-    def graph(self, *outputs):
-        exact = self.float_graph(*outputs)
-        return quantize(exact, self.samples(), {})
+    def graph(self, *outputs, **recipe):
+        return quantize(self.float_graph(*outputs), self.samples(), **recipe)
+
+
+def quantize(graph, samples, **choices):
+    quantizer, recipe = Quantizer(graph, samples, {}), Recipe(**choices)
+    return quantizer.of(quantizer.reshaped(recipe, lambda own: own)).integer(recipe)
 
 
 def autoencoder(seed=0):

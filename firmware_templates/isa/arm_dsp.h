@@ -47,10 +47,11 @@ FORCE_INLINE void accumulate(int pixels, int32_t *sums, const widened *inputs, i
     }
 }
 
-FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
-    int32_t sums[2][TILE_PIXELS] = {{scales[0], scales[0]}, {scales[1], scales[1]}};
+    int32_t sums[2][TILE_PIXELS] = {{0}};
+    UNROLL for (int c = 0; c < 2 && !packed; c++) sums[c][0] = sums[c][1] = scales[c];
     const int8_t *const *last_row = rows + part->runs;
     do {
         const int8_t *x[TILE_PIXELS] = {*rows + start, *rows + start + (pixels - 1) * layer->input_step};
@@ -58,6 +59,16 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
         do {
             widened inputs;
             int32_t word;
+            if (packed) {
+                /* Four bits at the top of their byte need no sign extension, and count 16-fold. */
+                UNROLL for (int half = 0; half < 2; half++) {
+                    load_inputs(pixels, &inputs, x);
+                    LOAD_AND_MOVE(word, weights, 4);
+                    accumulate(pixels, sums[1], &inputs, word & (int32_t)0xF0F0F0F0);
+                    accumulate(pixels, sums[0], &inputs, (int32_t)((uint32_t)word << 4 & 0xF0F0F0F0));
+                }
+                continue;
+            }
             load_inputs(pixels, &inputs, x);
             LOAD_AND_MOVE(word, weights, 8);
             accumulate(pixels, sums[0], &inputs, word);
@@ -77,7 +88,8 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     UNROLL for (int c = 0; c < 2; c++) {
         const int32_t multiplier = scales[2 + c], shift = ~scales[4 + c];
         UNROLL for (int p = 0; p < pixels; p++) {
-            const int32_t high = scalar_mul_q31(sums[c][p], multiplier) + (sums[c][p] >> 31);
+            const int32_t sum = packed ? (sums[c][p] >> 4) + scales[c] : sums[c][p];
+            const int32_t high = scalar_mul_q31(sum, multiplier) + (sum >> 31);
             int32_t code;
             __asm__("ssat %0, #8, %1, asr #1" : "=r"(code) : "r"((high >> shift) + rounding));
             output[p * step + c] = (int8_t)code;

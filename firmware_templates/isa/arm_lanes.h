@@ -19,4 +19,11 @@ FORCE_INLINE lanes lanes_rescale(lanes a, lanes multiplier, lanes exponent) {
     return vrshlq_s32(vaddq_s32(high, vshrq_n_s32(vandq_s32(high, exponent), 31)), exponent);
 }
 
+/* Channel c's 16 weights in a step of four channels. */
+FORCE_INLINE int8x16_t load_weights(const int8_t *weights, int c, bool packed) {
+    if (!packed) return vld1q_s8(weights + 16 * c);
+    const int8x16_t pairs = vld1q_s8(weights + 16 * (c % 2));
+    return vshrq_n_s8(c < 2 ? vshlq_n_s8(pairs, 4) : pairs, 4);
+}
+
 FORCE_INLINE void keep_larger(int8_t *best, const int8_t *x) { vst1q_s8(best, vmaxq_s8(vld1q_s8(best), vld1q_s8(x))); }

@@ -24,7 +24,7 @@ FORCE_INLINE __m256i rescale(__m256i sums, const int32_t *scales) {
     return _mm256_srai_epi32(_mm256_sub_epi32(high, ones), 1);
 }
 
-FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     const ptrdiff_t input_step = layer->input_step;
@@ -36,14 +36,14 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     for (int r = 0; r < part->runs; r++) {
         const int8_t *x = rows[r] + start, *end = x + part->depth;
         do {
-            const __m256i low_weights = _mm256_loadu_si256((const __m256i *)weights);
-            const __m256i high_weights = _mm256_loadu_si256((const __m256i *)weights + 1);
+            const __m256i low_weights = load_weights(weights, 0, packed);
+            const __m256i high_weights = load_weights(weights, 1, packed);
             UNROLL for (int p = 0; p < pixels; p++) {
                 const __m256i inputs = _mm256_set1_epi32(load_word(x + p * input_step));
                 low[p] = accumulate(low[p], inputs, low_weights);
                 high[p] = accumulate(high[p], inputs, high_weights);
             }
-            weights += 64;
+            weights += STEP_BYTES(packed);
             x += 4;
         } while (x != end);
     }

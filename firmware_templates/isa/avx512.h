@@ -3,8 +3,11 @@
 
 #define TILE_PIXELS 8
 
-FORCE_INLINE __m512i accumulate(__m512i sums, const int8_t *x, const int8_t *weights) {
-    return _mm512_dpbusd_epi32(sums, _mm512_set1_epi32(load_word(x)), _mm512_loadu_si512(weights));
+FORCE_INLINE __m512i accumulate(__m512i sums, const int8_t *x, const int8_t *weights, bool packed) {
+    const __m512i w = packed ? _mm512_inserti64x4(_mm512_castsi256_si512(load_weights(weights, 0, true)),
+                                                  load_weights(weights, 1, true), 1)
+                             : _mm512_loadu_si512(weights);
+    return _mm512_dpbusd_epi32(sums, _mm512_set1_epi32(load_word(x)), w);
 }
 
 /* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
@@ -21,7 +24,7 @@ FORCE_INLINE __m256i rescale(__m512i sums, const int32_t *scales) {
     return _mm512_cvtsepi32_epi16(_mm512_srai_epi32(_mm512_sub_epi32(high, ones), 1));
 }
 
-FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     /* VPDPBUSD needs eight independent sums to run at full rate. With fewer pixels, each pixel
@@ -34,14 +37,14 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
     }
     for (int r = 0; r < part->runs; r++) {
         const int8_t *x = rows[r] + start, *end = x + part->depth;
-        for (; end - x >= 4 * ways; x += 4 * ways, weights += 64 * ways) {
+        for (; end - x >= 4 * ways; x += 4 * ways, weights += STEP_BYTES(packed) * ways) {
             UNROLL for (int i = 0; i < TILE_PIXELS; i++) {
                 const int way = i / pixels;
-                sums[i] = accumulate(sums[i], x + i % pixels * input_step + 4 * way, weights + 64 * way);
+                sums[i] = accumulate(sums[i], x + i % pixels * input_step + 4 * way, weights + STEP_BYTES(packed) * way, packed);
             }
         }
-        for (; ways > 1 && x != end; x += 4, weights += 64) {
-            UNROLL for (int p = 0; p < pixels; p++) sums[p] = accumulate(sums[p], x + p * input_step, weights);
+        for (; ways > 1 && x != end; x += 4, weights += STEP_BYTES(packed)) {
+            UNROLL for (int p = 0; p < pixels; p++) sums[p] = accumulate(sums[p], x + p * input_step, weights, packed);
         }
     }
     UNROLL for (int i = pixels; i < TILE_PIXELS; i++) {

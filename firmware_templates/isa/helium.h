@@ -19,7 +19,7 @@ FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) {
 
 #define TILE_PIXELS 1
 
-FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     (void)pixels, (void)step;
@@ -30,11 +30,11 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
         uint32_t steps = (uint32_t)part->depth / 16;
         do {
             const int8x16_t inputs = vld1q_s8(x);
-            a = vmladavaq_s8(a, inputs, vld1q_s8(weights));
-            b = vmladavaq_s8(b, inputs, vld1q_s8(weights + 16));
-            c = vmladavaq_s8(c, inputs, vld1q_s8(weights + 32));
-            d = vmladavaq_s8(d, inputs, vld1q_s8(weights + 48));
-            weights += 64;
+            a = vmladavaq_s8(a, inputs, load_weights(weights, 0, packed));
+            b = vmladavaq_s8(b, inputs, load_weights(weights, 1, packed));
+            c = vmladavaq_s8(c, inputs, load_weights(weights, 2, packed));
+            d = vmladavaq_s8(d, inputs, load_weights(weights, 3, packed));
+            weights += STEP_BYTES(packed);
             x += 16;
         } while (--steps);
     } while (++rows != last_row);

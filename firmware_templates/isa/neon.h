@@ -60,7 +60,7 @@ FORCE_INLINE int32x4_t rescale(const int32x4_t sums[4], const int32_t *scales) {
     return vrshlq_s32(vsraq_n_s32(high, high, 31), vld1q_s32(scales + 8));
 }
 
-FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part,
+FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     const ptrdiff_t input_step = layer->input_step;
@@ -73,9 +73,9 @@ FORCE_INLINE void tile(int pixels, const convolution *layer, const product *part
         const int8_t *x = *rows + start, *end = x + part->depth;
         do {
             int8x16_t w[4];
-            UNROLL for (int c = 0; c < 4; c++) w[c] = vld1q_s8(weights + 16 * c);
+            UNROLL for (int c = 0; c < 4; c++) w[c] = load_weights(weights, c, packed);
             UNROLL for (int p = 0; p < pixels; p++) accumulate(sums[p], vld1q_s8(x + p * input_step), w);
-            weights += 64;
+            weights += STEP_BYTES(packed);
             x += 16;
         } while (x != end);
     } while (++rows != last_row);

@@ -9,6 +9,14 @@ FORCE_INLINE int32_t load_word(const int8_t *from) {
     return word;
 }
 
+/* The 32 weights of a step's first eight channels, or of its last eight. */
+FORCE_INLINE __m256i load_weights(const int8_t *weights, int half, bool packed) {
+    if (!packed) return _mm256_loadu_si256((const __m256i *)weights + half);
+    const __m256i pairs = _mm256_loadu_si256((const __m256i *)weights), sign = _mm256_set1_epi8(8);
+    const __m256i own = _mm256_and_si256(half ? _mm256_srli_epi16(pairs, 4) : pairs, _mm256_set1_epi8(15));
+    return _mm256_sub_epi8(_mm256_xor_si256(own, sign), sign);
+}
+
 /* Adds the zero point to 16 values of 16 bits, saturates them and stores them. */
 FORCE_INLINE void store_codes(const convolution *layer, int8_t *output, __m256i values) {
     values = _mm256_adds_epi16(values, _mm256_set1_epi16(layer->zero));

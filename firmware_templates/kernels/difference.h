@@ -8,9 +8,9 @@
 typedef struct {
     const int8_t *codes;
     int32_t units, zero;
-} scaled;
+} compared;
 
-static uint64_t mean_squared_difference(scaled a, scaled b, uint32_t count) {
+static uint64_t mean_squared_difference(compared a, compared b, uint32_t count) {
     uint64_t sum = 0;
     for (uint32_t i = 0; i < count; i++) {
         const int32_t difference = a.units * (a.codes[i] - a.zero) - b.units * (b.codes[i] - b.zero);

@@ -44,7 +44,10 @@ typedef struct {
  *
  * Weights are ordered [channel block][run][depth step][TILE_CHANNELS][TILE_DEPTH]. Scales hold,
  * for each block, TILE_CHANNELS biases, then as many multipliers, then as many exponents, and for
- * int16 the upper halves of the biases. */
+ * int16 the upper halves of the biases.
+ *
+ * With int4 weights a depth step takes half the bytes: the first half of its weights are their low
+ * four bits, and the second half their high four. */
 typedef struct {
     int32_t weights, scales; /* where they start among the layer's */
     int32_t top, left;       /* where the first pixel of the first row starts to read */
@@ -52,6 +55,8 @@ typedef struct {
     int32_t depth; /* values in a run, a multiple of TILE_DEPTH; surplus weights are zero */
     int32_t pixels;
 } product;
+
+#define STEP_BYTES(packed) (TILE_CHANNELS * TILE_DEPTH >> (packed))
 
 /* A dense layer, a convolution or a transposed convolution. The last has one product for each
  * phase of its stride, with only the taps that reach that phase. Groups count as column phases. */
@@ -68,6 +73,7 @@ typedef struct {
     int32_t channels;            /* of one product */
     int8_t zero;                 /* the output's zero point */
     bool needs_portable;         /* its weights or exponents are outside what the vector tile takes */
+    bool packed;                 /* its weights are int4 */
     bool long_sums;              /* its sums have 64 bits, and its multipliers 16 */
 } convolution;
 

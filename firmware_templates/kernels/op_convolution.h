@@ -9,15 +9,13 @@ typedef void strip_kernel(const convolution *layer, const product *part, const i
                           ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
                           int8_t *output, ptrdiff_t step);
 
-static strip_kernel vector_strip, portable_strip;
-
-static void vector_strip(const convolution *restrict layer, const product *restrict part,
-                         const int8_t *const *restrict rows, ptrdiff_t start, int pixels,
-                         const int8_t *weights, const int32_t *restrict scales, int8_t *output,
-                         ptrdiff_t step) {
+FORCE_INLINE void tiles(bool packed, const convolution *restrict layer, const product *restrict part,
+                        const int8_t *const *restrict rows, ptrdiff_t start, int pixels,
+                        const int8_t *weights, const int32_t *restrict scales, int8_t *output,
+                        ptrdiff_t step) {
 #define TILES_OF(size)                                                                             \
     for (; pixels >= (size); pixels -= (size)) {                                                   \
-        tile(size, layer, part, rows, start, weights, scales, output, step);                       \
+        tile(size, packed, layer, part, rows, start, weights, scales, output, step);               \
         start += (size) * layer->input_step;                                                       \
         output += (size) * step;                                                                   \
     }
@@ -31,10 +29,20 @@ static void vector_strip(const convolution *restrict layer, const product *restr
 #undef TILES_OF
 }
 
+static void vector_strip(const convolution *layer, const product *part, const int8_t *const *rows,
+                         ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
+                         int8_t *output, ptrdiff_t step) {
+    if (HAS_INT4 && layer->packed) {
+        tiles(true, layer, part, rows, start, pixels, weights, scales, output, step);
+    } else {
+        tiles(false, layer, part, rows, start, pixels, weights, scales, output, step);
+    }
+}
+
 static void portable_strip(const convolution *layer, const product *part, const int8_t *const *rows,
                            ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
                            int8_t *output, ptrdiff_t step) {
-    scalar_tile(pixels, layer, part, rows, start, weights, scales, output, step);
+    scalar_tile(pixels, HAS_INT4 && layer->packed, layer, part, rows, start, weights, scales, output, step);
 }
 
 static void run_product(const convolution *layer, const product *part, const int8_t *const *rows,
@@ -42,7 +50,7 @@ static void run_product(const convolution *layer, const product *part, const int
     enum { SPARE_PIXELS = 8 };
     strip_kernel *const strip = layer->needs_portable ? portable_strip : vector_strip;
     const ptrdiff_t step = layer->channels * layer->column_phases;
-    const ptrdiff_t block_bytes = part->runs * part->depth * TILE_CHANNELS;
+    const ptrdiff_t block_bytes = part->runs * part->depth * TILE_CHANNELS >> (HAS_INT4 && layer->packed);
     const int8_t *weights = layer->weights + part->weights;
     const int32_t *scales = layer->scales + part->scales;
     int left = layer->channels;

@@ -18,8 +18,10 @@ typedef struct {
     int32_t pixels, channels;
     int32_t zero;
     bool has_gains; /* some multiplier is 1 or more */
+    bool packed;    /* its weights are int4, with each tap's BLOCK in half as many bytes */
 } depthwise;
 
+#define MAX_PACKED_TAPS 49 /* A larger kernel keeps a byte for each weight. */
 #define BLOCK_PARTS (BLOCK / LANE_COUNT)
 
 FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,
@@ -60,7 +62,14 @@ FORCE_INLINE void depthwise_row(int8_t *arena, const depthwise *layer, int y) {
     const int scale_rows = layer->input->wide || layer->has_gains ? 4 : 3;
     /* The last block goes first: it may spill into the next pixel, which the others then mend. */
     for (int first = (layer->channels - 1) / BLOCK * BLOCK; first >= 0; first -= BLOCK) {
-        const int8_t *weights = layer->weights + first * layer->rows * layer->columns;
+        int8_t whole[MAX_PACKED_TAPS][BLOCK];
+        if (layer->packed) {
+            const int8_t *pairs = layer->weights + first * layer->rows * layer->columns / 2;
+            for (int tap = 0; tap < layer->rows * layer->columns; tap++, pairs += BLOCK / 2) {
+                UNROLL for (int c = 0; c < BLOCK; c++) whole[tap][c] = unpacked(pairs, c, BLOCK);
+            }
+        }
+        const int8_t *weights = layer->packed ? (int8_t *)whole : layer->weights + first * layer->rows * layer->columns;
         const int32_t *scales = layer->scales + first * scale_rows;
         for (int x = 0; x < layer->pixels; x++) {
             const ptrdiff_t start = layer->left + x * layer->input_step + first, to = x * layer->channels + first;

@@ -29,9 +29,14 @@ FORCE_INLINE int8_t scalar_output(const convolution *layer, const int32_t *scale
     return (int8_t)((value + layer->zero) ^ STORED_FLIP);
 }
 
+/* Of `count` int4 weights in count / 2 bytes. */
+FORCE_INLINE int8_t unpacked(const int8_t *weights, int index, int count) {
+    return (int8_t)((index < count / 2 ? (int8_t)(weights[index] * 16) : weights[index - count / 2]) >> 4);
+}
+
 /* One tile: `pixels` pixels by TILE_CHANNELS channels. `rows[r] + start` is the first pixel's
  * run in row r, and output pixels are `step` bytes apart. */
-FORCE_INLINE void scalar_tile(int pixels, const convolution *layer, const product *part,
+FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer, const product *part,
                               const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                               const int32_t *scales, int8_t *output, ptrdiff_t step) {
     for (int p = 0; p < pixels; p++, start += layer->input_step, output += step) {
@@ -41,9 +46,13 @@ FORCE_INLINE void scalar_tile(int pixels, const convolution *layer, const produc
         for (int r = 0; r < part->runs; r++) {
             const stored_value *x = (const stored_value *)rows[r] + start;
             for (const stored_value *end = x + part->depth; x < end; x += TILE_DEPTH) {
-                UNROLL for (int c = 0; c < TILE_CHANNELS; c++, w += TILE_DEPTH) {
-                    for (int k = 0; k < TILE_DEPTH; k++) sums[c] += x[k] * w[k];
+                UNROLL for (int c = 0; c < TILE_CHANNELS; c++) {
+                    for (int k = 0; k < TILE_DEPTH; k++) {
+                        const int at = c * TILE_DEPTH + k;
+                        sums[c] += x[k] * (packed ? unpacked(w, at, STEP_BYTES(false)) : w[at]);
+                    }
                 }
+                w += STEP_BYTES(packed);
             }
         }
         for (int c = 0; c < TILE_CHANNELS; c++) output[c] = scalar_output(layer, scales + c, sums[c]);

@@ -30,6 +30,8 @@ from radarc.models.family import (
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.models.labelled import Labelled, TrainingSet, Words
 from radarc.models.scoring import accepting_threshold
+from radarc.quantize.calibrate import Spreads
+from radarc.quantize.scales import spanning
 from radarc.radar.recordings.recording import Frames
 from radarc.radar.simulator import Face
 
@@ -97,18 +99,12 @@ class FoodFamily(Family):
 
         return train_food(network, data, recipe, run)
 
-    def for_int8(
-        self, graph: Graph, samples: Mapping[str, Array], fixed: Mapping[str, Quantization]
-    ) -> Mapping[str, Quantization]:
-        """Each output's scale is rounded up to a whole number of the head's units."""
-        from radarc.quantize.calibrate import calibrate
-        from radarc.quantize.scales import spanning
-
-        ranges, wanted = calibrate(graph, samples), dict(fixed)
+    def output_scales(self, graph: Graph, spreads: Spreads) -> Mapping[str, Quantization]:
+        """Each is rounded up to a whole number of the head's units."""
+        wanted = {}
         for tensor in graph.outputs:
             # Strangers must not look familiar because their values saturate.
-            low, high = ranges[tensor.name]
-            own = spanning(1.1 * low, 1.1 * high, 8)
+            own = spanning(1.1 * spreads[tensor.name].low, 1.1 * spreads[tensor.name].high, 8)
             while graph.producers[tensor].op.keeps_scale:
                 tensor = graph.producers[tensor].input
             wanted[tensor.name] = replace(own, scale=math.ceil(own.scale / UNIT) * UNIT)

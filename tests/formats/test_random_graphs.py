@@ -25,8 +25,8 @@ ISAS = (
     "riscv32",
     "cortex-a76",
 )
-QUICK = [(8, index) for index in range(4)] + [(16, index) for index in range(1, 4)]
-BATCHES = [(bits, index) for bits in (8, 16) for index in range(COUNT // AT_ONCE)] or QUICK
+QUICK = [(8, 0), (8, 2), *((16, i) for i in range(1, 4)), *(("mixed", i) for i in range(4))]
+BATCHES = [(bits, index) for bits in (8, 16, "mixed") for index in range(COUNT // AT_ONCE)] or QUICK
 
 
 def seeds(index):

@@ -14,10 +14,9 @@ from radarc.formats.tflite.schema import IDENTIFIER, ModelEditor, parse
 from radarc.formats.tflite.writer import write_tflite
 from radarc.ir.graph import Graph, Node, Quantization, Tensor
 from radarc.ops import Softmax
-from radarc.quantize import quantize
 from radarc.runtime.interpreters import LITERT_AS_IS, MICRO, interpret
 from radarc.target import TARGETS
-from tests.support import Builder, autoencoder, tool
+from tests.support import Builder, autoencoder, quantize, tool
 
 GRAPH = autoencoder()
 DATA = write_tflite(GRAPH, "test")
@@ -102,7 +101,7 @@ def test_a_float_file_is_quantized(tmp_path):
 def test_16x8_through_every_interface(tmp_path):
     b = Builder(0)
     exact = b.float_graph(b.add(Softmax(), b.dense(b.conv(b.input(8, 8, 1), 5), 1, 1, 7), "y"))
-    data = write_tflite(quantize(exact, {"in0": PICTURES}, {}, 16), "test")
+    data = write_tflite(quantize(exact, {"in0": PICTURES}, int16=("*",), int16_ports=True), "test")
     model, report = exported(tmp_path, data, "cortex-m4")
     assert "const int16_t *in0;" in (tmp_path / "b/include/net.h").read_text()
     assert "except in softmax" in report["checks"][0]["detail"]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
     from radarc.pipeline.run import run
     from radarc.pipeline.simulate import simulate
+    from radarc.pipeline.sweep import sweep
     from radarc.pipeline.targets import targets
     from radarc.pipeline.train import train
 
@@ -37,6 +38,7 @@ __all__ = [
     "models",
     "run",
     "simulate",
+    "sweep",
     "targets",
     "train",
 ]

@@ -25,6 +25,7 @@ Radar = Annotated[Path | None, typer.Option(help="A sensor's config.json, or a r
 Data = Annotated[
     Path | None, typer.Option(help="A float model's typical inputs, or a family's data set.")
 ]
+FineTune = Annotated[int | None, typer.Option(help="Steps of fine-tuning.")]
 Flash = Annotated[str | None, typer.Option(help="A budget, such as 1M.")]
 Ram = Annotated[str | None, typer.Option(help="A budget, such as 256K.")]
 _DATA_SET = "A folder for each label, or a CSV."
@@ -78,6 +79,9 @@ def export(
     window: Window = None,
     hop: Annotated[float | None, typer.Option(help="Seconds between decisions (HOOD: 1).")] = None,
     hold: Hold = None,
+    precision: Annotated[str, typer.Option(help="auto, int8, int16 or int4.")] = "auto",
+    recipe: Annotated[Path | None, typer.Option(help="A file from `radarc sweep`.")] = None,
+    fine_tune: FineTune = None,
     flash: Flash = None,
     ram: Ram = None,
     weights_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
@@ -93,12 +97,36 @@ def export(
 
     options = _given(name=name, radar=radar, size=size, window=window, hop=hop, hold=hold)
     options |= _given(flash=flash, ram=ram, cc=cc, data=data)
+    options |= _given(precision=precision, recipe=recipe, fine_tune=fine_tune)
     options |= _given(weights_section=weights_section, scratch_section=scratch_section)
     try:
         show(radarc.export(model, target, output, **options))
     except ExportError as error:
         show(error.result)
         raise
+
+
+@app.command()
+def sweep(
+    model: Annotated[str, typer.Argument(help="A family, a checkpoint or a float model.")],
+    target: Annotated[str, typer.Option(help="Such as cortex-m4; see `radarc targets`.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The folder (build/NAME-TARGET-sweep).")
+    ] = None,
+    data: Data = None,
+    radar: Radar = None,
+    size: Size = None,
+    window: Window = None,
+    fine_tune: FineTune = None,
+    jobs: Annotated[int | None, typer.Option(help="Trials at once (one for each core).")] = None,
+    dask: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure accuracy against flash, RAM and instructions, and write a recipe for each point."""
+    options = _given(data=data, radar=radar, size=size, window=window)
+    options |= _given(fine_tune=fine_tune, jobs=jobs, dask=dask)
+    found = radarc.sweep(model, target, output, **options)
+    print(json.dumps(found.figures, indent=2) if as_json else f"\n{found}")
 
 
 @app.command()

@@ -35,6 +35,10 @@ class Plan:
         return max((step.kernel.pointers for step in self.steps if step.kernel), default=1)
 
     @property
+    def has_int4(self) -> bool:
+        return any(step.kernel.fields.get("packed") for step in self.steps if step.kernel)
+
+    @property
     def headers(self) -> list[str]:
         return sorted({"rows", *(f"op_{step.kernel.name}" for step in self.steps if step.kernel)})
 
@@ -81,6 +85,7 @@ def plan_network(graph: Graph, isa: Isa) -> Plan:
     rehearsal = _Rehearsal(steps, _cuts(steps))
     for step in steps:
         step.output.ring = rehearsal.rings[step]
+        step.output.life = rehearsal.born[step], rehearsal.last_used[step]
         for read in step.reads:
             read.pulls = read in rehearsal.pulling
     arena = end = _place(steps, rehearsal)

@@ -29,6 +29,7 @@ class Buffer:
     ring: int = 0
     offset: int = 0
     trace: int = 0
+    life: tuple[int, int] = (0, 0)  # its first and last use, counted in rows of all the steps
 
     @property
     def row_bytes(self) -> int:

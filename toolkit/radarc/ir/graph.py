@@ -20,6 +20,13 @@ Shape = tuple[int, ...]
 MAX_TENSOR_SIZE = 1 << 26
 
 
+def spread(samples: Mapping[str, Array], count: int) -> dict[str, Array]:
+    """At most `count` of them, evenly spaced."""
+    total = len(next(iter(samples.values())))
+    chosen = np.linspace(0, total - 1, min(count, total)).round().astype(int)
+    return {name: values[chosen] for name, values in samples.items()}
+
+
 @dataclass(frozen=True)
 class Quantization:
     """real = scale * (code - zero_point). The scale is a float32 value, as TFLite stores it."""
@@ -177,9 +184,25 @@ class Graph:
                 values[node.output.name] = result if node.inputs else result.repeat(count, 0)
         return values
 
-    def batches(self, inputs: Mapping[str, Array]) -> Iterable[dict[str, Array]]:
+    def encode(self, samples: Mapping[str, Array]) -> dict[str, Array]:
+        """An integer graph's inputs, from real values."""
+        return {tensor.name: tensor.q.encode(samples[tensor.name]) for tensor in self.inputs}
+
+    def decode(self, codes: Mapping[str, Array]) -> dict[str, Array]:
+        """Its outputs as real values."""
+        return {tensor.name: tensor.q.decode(codes[tensor.name]) for tensor in self.outputs}
+
+    def dependents(self, name: str) -> set[str]:
+        """The tensors that change with this one, itself among them."""
+        found = {name}
+        for node in self.nodes:
+            if any(tensor.name in found for tensor in node.inputs):
+                found.add(node.output.name)
+        return found
+
+    def batches(self, inputs: Mapping[str, Array], least: int = 1) -> Iterable[dict[str, Array]]:
         """`inputs` in pieces whose activations stay within the cache."""
-        step = max(1, 1_000_000 // sum(node.output.size for node in self.nodes))
+        step = max(least, 1_000_000 // sum(node.output.size for node in self.nodes))
         for start in range(0, len(next(iter(inputs.values()))), step):
             yield {name: values[start : start + step] for name, values in inputs.items()}
 

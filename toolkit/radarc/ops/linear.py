@@ -24,9 +24,14 @@ class Linear(Op):
     weight_scales: Array | None = None  # one for each output channel; a float op may prescribe them
     limits: Limits = UNLIMITED
     dilation: Pair = (1, 1)
+    weight_bits: int = 8  # With 4 they are still held as int8 here, and files and the C pack them.
 
     @abstractmethod
     def _sums(self, images: Array, weights: Array) -> Array: ...
+
+    @abstractmethod
+    def windows(self, images: Array) -> Array:
+        """What each output pixel multiplies, in the layout of `patches`."""
 
     @property
     def kernel(self) -> Pair:
@@ -53,9 +58,11 @@ class Linear(Op):
         return self._sums(centred, weights).astype(np.int64) + self.bias
 
     def run_integer(self, node: Node, *inputs: Array) -> Array:
+        return self.output_codes(node, self.integer_sums(node, inputs[0]))
+
+    def output_codes(self, node: Node, sums: Array) -> Array:
         scale = rescale_long if self.has_long_sums else rescale
-        steps = scale(self.integer_sums(node, inputs[0]), self.multipliers(node))
-        return limited(steps, self.limits, node.output.q)
+        return limited(scale(sums, self.multipliers(node)), self.limits, node.output.q)
 
     def multipliers(self, node: Node) -> Array:
         assert self.weight_scales is not None
@@ -71,7 +78,8 @@ class Linear(Op):
 
     def _describe(self, node: Node, details: list[str]) -> str:
         channels = f"{node.input.shape[3]} to {len(self.weights)}"
-        return with_limits(f"{self.label(node)} {', '.join([*details, channels])}", self.limits)
+        parts = [*details, channels, *["int4 weights"] * (self.weight_bits == 4)]
+        return with_limits(f"{self.label(node)} {', '.join(parts)}", self.limits)
 
     @cached_property
     def _weight_mass(self) -> Array:
@@ -98,10 +106,13 @@ class Conv(Linear):
         single = node.input.shape[1:3] == self.size == self.kernel == (1, 1)
         return single and self.padding == (0, 0) and self.groups(node) == 1
 
+    def windows(self, images: Array) -> Array:
+        return patches(images, self.kernel, self.stride, self.padding, self.size, self.dilation)
+
     def _sums(self, images: Array, weights: Array) -> Array:
         channels, depth = len(weights), weights.shape[3]
         groups = images.shape[3] // depth
-        windows = patches(images, self.kernel, self.stride, self.padding, self.size, self.dilation)
+        windows = self.windows(images)
         if depth == 1 and groups == channels:
             taps = np.ndindex(self.kernel)
             return np.asarray(sum(windows[..., y, x] * weights[:, y, x, 0] for y, x in taps))
@@ -131,6 +142,13 @@ class TransposedConv(Linear):
     """input[y] adds weights[k] * input[y] to output[y * stride + k - padding]. It has one group."""
 
     kind = "transposed conv"
+
+    def windows(self, images: Array) -> Array:
+        (count, rows, columns, depth), (down, across) = images.shape, self.stride
+        spaced = np.zeros((count, rows * down, columns * across, depth), images.dtype)
+        spaced[:, ::down, ::across] = images
+        padding = self.kernel[0] - 1 - self.padding[0], self.kernel[1] - 1 - self.padding[1]
+        return patches(spaced, self.kernel, (1, 1), padding, self.size)[..., ::-1, ::-1]
 
     def _sums(self, images: Array, weights: Array) -> Array:
         count, rows, columns, depth = images.shape

@@ -19,6 +19,7 @@ from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.load import open_manifest
 from radarc.pipeline.open_source import open_source
 from radarc.pipeline.options import FamilyOptions, NetworkOptions
+from radarc.pipeline.wishes import Wishes
 from radarc.progress import announce
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import first_difference
@@ -38,7 +39,7 @@ def bench(
     chips = [find_target(name) for name in targets]
     if Path(model).is_dir():
         model = Path(model, f"{open_manifest(Path(model))['name']}.tflite")
-    source = open_source(model, FamilyOptions(), NetworkOptions(data))
+    source = Wishes().source(open_source(model, FamilyOptions(), NetworkOptions(data)))
     inputs = {
         name: codes[-1:]
         for name, codes in verification_inputs(source.graph, source.typical_inputs).items()

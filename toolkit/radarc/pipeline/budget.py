@@ -47,13 +47,14 @@ class Needs:
 class Budget:
     flash: int | None = None
     ram: int | None = None
+    may_reshape: bool = False  # Only a budget that the user gave changes the model.
 
     def for_microcontroller(self) -> Budget:
-        """Where none is given, the memory of a mid-range part."""
-        return Budget(
-            512 << 10 if self.flash is None else self.flash,
-            256 << 10 if self.ram is None else self.ram,
-        )
+        """If none is given, the memory of a mid-range part."""
+        return Budget(512 << 10, 256 << 10) if self == Budget() else self
+
+    def admits(self, flash: int, ram: int) -> bool:
+        return not any(self._exceeded(Needs({"": flash}, {"": ram})))
 
     def _exceeded(self, needs: Needs) -> Iterator[tuple[str, int, Mapping[str, int]]]:
         for kind, limit, parts in (

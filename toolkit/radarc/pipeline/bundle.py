@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from radarc import __version__
-from radarc.codegen.render import render_bundle, write_sources
+from radarc.codegen.render import Sources, render_bundle, write_sources
 from radarc.codegen.schedule import Plan, plan_network
 from radarc.codegen.sections import Sections
 from radarc.codegen.self_test import network_self_test, pipeline_self_test
@@ -19,6 +19,7 @@ from radarc.formats.tflite.reader import read_tflite
 from radarc.passes import simplify
 from radarc.pipeline.manifest import describe_pipeline
 from radarc.pipeline.source import Source
+from radarc.quantize.recipe import Recipe
 from radarc.runtime.build import library_name
 from radarc.storage import digest
 from radarc.target import Target
@@ -57,6 +58,8 @@ def write_bundle(
     (folder / f"{name}.tflite").write_bytes(source.tflite)
     if source.onnx:
         (folder / f"{name}.onnx").write_bytes(source.onnx)
+    if source.quantization:
+        (folder / "recipe.json").write_text(Recipe(**source.quantization["recipe"]).text())
     if source.checkpoint:
         (folder / f"{name}.safetensors").write_bytes(source.checkpoint)
     library = f"lib/{library_name(name, target)}"
@@ -87,10 +90,11 @@ def write_bundle(
     return plan
 
 
-def write_failure(folder: Path) -> None:
+def write_failure(folder: Path, further: Sources) -> None:
     """Empties the folder, and marks it as the place of a report."""
     shutil.rmtree(folder)
     folder.mkdir()
+    write_sources(further, folder)
     _write_manifest(folder, {}, [])
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +18,24 @@ from radarc.ir.graph import Graph
 from radarc.models.family import Family
 from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
+from radarc.pipeline.problem import Variant
 from radarc.pipeline.source import Evaluation
-from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, auroc_gate, scene_name
-from radarc.report.errors import decisions_gate
+from radarc.report.accuracy import (
+    MAX_RESHAPING_LOSS,
+    HeldOut,
+    accuracy_figures,
+    auroc_gate,
+    reshaping_figures,
+    scene_name,
+)
+from radarc.report.errors import RESHAPING_GATE, decisions_gate
+from radarc.report.judged import judge_windows
 from radarc.report.layers import layer_figures
 from radarc.report.plots import input_pictures, reconstructions, score_plots
 
 _LAYER_SAMPLES = 24  # held-out windows on which each layer is compared with float
 _PICTURED = ("standing", "walking", "sitting", "fan", "curtain", "robot_vacuum", NO_DISTURBER)
+_CHANGES_PICTURED = 7
 _ENOUGH_DECISIONS = 500  # to tell a share of 2%
 _MOST_MACS = 3e11
 
@@ -35,9 +48,9 @@ def affordable(windows: Labelled, graph: Graph, most: int = 20_000) -> Labelled:
 class FamilyEvaluator:
     family: Family
     spec: Spec
-    exact: Graph
-    graph: Graph
-    float_head: Head
+    original: Graph
+    variant: Variant
+    fit: Callable[[Graph, Scorer], Head]
     head: Head
     held_out: Labelled
     spare: Labelled  # training windows that neither scales nor thresholds were fitted on
@@ -45,7 +58,17 @@ class FamilyEvaluator:
     seen_disturbers: tuple[str, ...] | None
 
     def __call__(self, compiled: Model, plan: Plan) -> Evaluation:
-        test = affordable(self.held_out, self.exact)
+        test, reference = affordable(self.held_out, self.original), self.variant.reference
+        exact, integer = (
+            self._in_float(reference),
+            Scorer(self.spec, compiled.infer, compiled.inputs, False),
+        )
+        models = {"float": exact, "int8": (self.head, integer, self.variant.graph)}
+        judged = {name: judge_windows(*own, test) for name, own in models.items()}
+        quality: dict[str, dict[str, float]] = defaultdict(dict)
+        for precision, (head, *_) in models.items():
+            for name, value in self.family.quality(head, judged[precision].values, test).items():
+                quality[name][precision] = value
         data = HeldOut(
             classes=tuple(self.head.classes),
             label=test.label,
@@ -53,57 +76,49 @@ class FamilyEvaluator:
             disturber=test.disturber,
             recording=test.recording,
             seen_disturbers=self.seen_disturbers,
-            by_precision=self._judge(test, compiled),
+            by_precision=judged,
             words=self.family.words,
+            quality=dict(quality),
         )
         figures = accuracy_figures(data, self.origin)
         changed, compared = figures["changed_decisions"]["count"], len(test)
         if compared < _ENOUGH_DECISIONS and len(self.spare):
-            further = self._judge(self.spare.at_most(_ENOUGH_DECISIONS), compiled)
-            changed += int(np.sum(further["float"].verdicts != further["int8"].verdicts))
-            compared += len(further["int8"].verdicts)
-        chosen, few = self._typical(data), test.at_most(_LAYER_SAMPLES).images
+            further = self.spare.at_most(_ENOUGH_DECISIONS)
+            before, after = (judge_windows(*own, further).verdicts for own in models.values())
+            changed, compared = changed + int(np.sum(before != after)), compared + len(further)
+        gates, reshaping = [auroc_gate(figures), decisions_gate(changed, compared)], None
+        if reference is not self.original:
+            reshaping = reshaping_figures(data, judge_windows(*self._in_float(self.original), test))
+            gates.append(auroc_gate(reshaping, RESHAPING_GATE, MAX_RESHAPING_LOSS))
+        few = exact[1].inputs(test.at_most(_LAYER_SAMPLES).images)
+        layers = layer_figures(
+            plan, plan.graph.run(plan.graph.encode(few)), self.variant.twin.run(few)
+        )
+        pictures = self._pictures(data, test, figures["changed_windows"][:_CHANGES_PICTURED])
+        return Evaluation(layers, pictures, gates, accuracy=figures, reshaping=reshaping)
+
+    def _in_float(self, graph: Graph) -> tuple[Head, Scorer, Graph]:
+        scorer = Scorer.of(self.spec, graph)
+        return self.fit(graph, scorer), scorer, graph
+
+    def _pictures(
+        self, data: HeldOut, test: Labelled, changed: list[dict[str, Any]]
+    ) -> dict[str, str]:
+        chosen, graph = self._typical(data), self.variant.graph
         shown = test.images[list(chosen.values())]
-        integer, exact = (Scorer.of(self.spec, graph) for graph in (self.graph, self.exact))
         pictures = {"scores": score_plots(data)}
         if isinstance(self.head, ReconstructionHead):
-            tensors = self.graph.run(integer.inputs(shown))
+            tensors = graph.run(Scorer.of(self.spec, graph).inputs(shown))
             pictures["reconstructions"] = reconstructions(
                 list(chosen), self.head.classes, tensors, self.spec
             )
         else:
             pictures["inputs"] = input_pictures(list(chosen), shown, self.spec)
-        return Evaluation(
-            layer_figures(
-                plan, plan.graph.run(integer.inputs(few)), self.exact.run(exact.inputs(few))
-            ),
-            pictures,
-            [auroc_gate(figures), decisions_gate(changed, compared)],
-            accuracy=figures,
-        )
-
-    def _judge(self, windows: Labelled, compiled: Model) -> dict[str, Judged]:
-        def judged(head: Head, scorer: Scorer, output_step: float = 1, zero: int = 0) -> Judged:
-            values, unit = (
-                scorer.values(head, windows.images),
-                head.score_unit(self.spec) * output_step,
-            )
-            return Judged(
-                (head.scores(values) + zero) * unit,
-                (np.array(head.limits) + zero) * unit,
-                head.verdicts(values, windows.contrast),
-                self.family.quality(head, values, windows),
-            )
-
-        # A classifier's scores are its output's codes, negated.
-        q = self.graph.outputs[0].q
-        real = (q.scale, q.zero_point) if self.head.measures == "scores" else ()
-        return {
-            "float": judged(self.float_head, Scorer.of(self.spec, self.exact)),
-            "int8": judged(
-                self.head, Scorer(self.spec, compiled.infer, compiled.inputs, False), *real
-            ),
-        }
+        if changed:
+            windows = [own["window"] for own in changed]
+            titles = [f"window {at}" for at in windows]
+            pictures["changed"] = input_pictures(titles, test.images[windows, -1:], self.spec)
+        return pictures
 
     @staticmethod
     def _typical(data: HeldOut) -> dict[str, int]:

@@ -24,27 +24,31 @@ from radarc.ir.graph import Graph, Quantization
 from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint, DataRecord, Description
 from radarc.models.data import simulated_set, split_windows
-from radarc.models.family import Family
+from radarc.models.family import DEVELOPMENT, Family
 from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
 from radarc.models.weights import checkpoint_for, differences, network_of, weight_counts
 from radarc.pipeline.budget import Budget, Needs
 from radarc.pipeline.family_accuracy import FamilyEvaluator, affordable
 from radarc.pipeline.float_model import from_torch
+from radarc.pipeline.judges import DecisionJudge
 from radarc.pipeline.options import FamilyOptions, refuse_others
+from radarc.pipeline.problem import Problem, Variant
 from radarc.pipeline.sensor import read_sensor
 from radarc.pipeline.source import Source
 from radarc.progress import announce
-from radarc.quantize import quantize
-from radarc.quantize.leaky import split_leaky
+from radarc.quantize.quantizer import Quantizer
+from radarc.quantize.recipe import Recipe, layer_names
 from radarc.radar.recordings import Recording
+from radarc.storage import digest
 
-_CALIBRATED = 1000  # windows
+_CALIBRATED, _ENOUGH_TO_CHOOSE = 1000, 500  # windows
+_DEVELOPMENT_SHARE = 0.5  # of its scenes
 
 
-def _least_needs(design: Description, spec: Spec) -> Needs:
+def _least_needs(design: Description, spec: Spec, shrunk: bool = False) -> Needs:
     # Generous allowances: scales for the dense layers' outputs, and code; scratch, and stack.
-    weights, pixels = weight_counts(design), prod(spec.image_shape)
+    weights, pixels = weight_counts(design, shrunk), prod(spec.image_shape)
     features = design.widths[-1] * pixels // 16
     further = (4 * 12 * features + (48 << 10), features + 5 * pixels + 1536)
     return Needs(weights, state_consumers(spec), spec, further)
@@ -78,7 +82,7 @@ def _resolve(
     if design.size != "compact" and not given:
         compact = family.design("compact", radar, window_s)
         smaller = _least_needs(compact, family.front_end(compact, options.hop))
-    budget.check(replace(_least_needs(design, spec), smaller=smaller))
+    budget.check(replace(_least_needs(design, spec, budget.may_reshape), smaller=smaller))
     checkpoint = given or checkpoint_for(design)
     # A sensor or a window within the tolerance is taken as it is.
     exact = checkpoint.description.model_copy(update={"radar": radar, "window_s": window_s})
@@ -107,9 +111,17 @@ def _training_half(windows: Mapping[str, Labelled], half: int) -> Labelled:
     return own[np.unique(own.recording, return_inverse=True)[1] % 2 == half]
 
 
-def family_source(
+def _recorded_validation(
+    windows: Mapping[str, Labelled], fitting: Labelled
+) -> tuple[Labelled, Labelled]:
+    """Windows to quantize on, and to choose by. Few recordings must serve for both."""
+    both = Labelled.joined([fitting, _training_half(windows, 0)])
+    return both, fitting if len(fitting) >= _ENOUGH_TO_CHOOSE else both
+
+
+def family_problem(
     model: str | Path, options: FamilyOptions, data: Path | None, budget: Budget
-) -> Source:
+) -> Problem:
     """`model` is a family's name, or a checkpoint's path."""
     path = model if isinstance(model, Path) else None
     given = Checkpoint.load(path) if path else None
@@ -129,53 +141,67 @@ def family_source(
         name: np.zeros((2, 1, *spec.image_shape), np.float32) for name in network.input_names
     }
     exact = from_torch(TorchModel(network, example, output_names=network.output_names), None)
-    announce("Quantizing and fitting thresholds")
-    if from_data_set:
-        # The checks are noisy on few rooms, so they need more margin. The encoders cost the most.
-        exact = replace(
-            exact, graph=split_leaky(exact.graph, lambda name: name.startswith("encoders."))
-        )
     fitting = affordable(windows[THRESHOLDS], exact.graph)
-    typical = affordable(
-        Labelled.joined([fitting, _training_half(windows, 0)]), exact.graph, _CALIBRATED
-    )
-    samples = Scorer.of(spec, exact.graph).inputs(typical.images)
-    fixed = family.for_int8(exact.graph, samples, dict.fromkeys(samples, Quantization(*spec.pixel)))
-    graph = quantize(exact.graph, samples, fixed)
-
-    def fitted(own: Graph) -> Head:
-        measure = partial(Scorer.of(spec, own).values, images=fitting.images)
-        return family.head(
-            design, spec, fitting, measure, own if own is graph else None, options.hold
+    if TRAIN in windows or windows is checkpoint.samples:
+        typical, validation = _recorded_validation(windows, fitting)
+    else:
+        further = simulated_set(family, design, spec, DEVELOPMENT, share=_DEVELOPMENT_SHARE).true
+        joins = further.recording % 4 == 0
+        typical = Labelled.joined(
+            [fitting.at_most(_CALIBRATED * 3 // 4), further[joins].at_most(_CALIBRATED // 4)]
         )
-
-    head, spare = fitted(graph), _training_half(windows, 1)
+        validation = further[~joins]
+    validation, scorer = affordable(validation, exact.graph), Scorer.of(spec, exact.graph)
+    samples = scorer.inputs(affordable(typical, exact.graph, _CALIBRATED).images)
+    fixed = dict.fromkeys(samples, Quantization(*spec.pixel))
     origin, seen = (
         (record.origin, None) if record and from_data_set else ("simulated", family.seen_disturbers)
     )
-    judge = FamilyEvaluator(
-        family,
-        spec,
-        exact.graph,
-        graph,
-        fitted(exact.graph),
-        head,
-        windows[TEST],
-        spare,
-        origin,
-        seen,
-    )
-    return Source(
+    held_out, spare, checks = windows[TEST], _training_half(windows, 1), exact.check(samples)
+    template = partial(
+        Source,
         provenance=design.provenance,
-        tflite=write_tflite(graph, f"radarc {__version__}: {family.name}, {design.provenance}"),
-        graph=graph,
         onnx=exact.onnx,
-        pipeline=Pipeline(spec, head, design.provenance),
-        typical_inputs=Scorer.of(spec, graph).inputs(windows[TEST].images),
         recording=recording,
         recordings={**record.roles, "training_rooms": record.training_rooms} if record else {},
         family=family.name,
         checkpoint=checkpoint.to_bytes() if family.adapts else None,
-        evaluate=judge,
-        checks=exact.check(samples),
+        checks=checks,
+    )
+    original, hold = exact.graph, options.hold
+
+    def fit(graph: Graph, own: Scorer) -> Head:
+        measure = partial(own.values, images=fitting.images)
+        return family.head(design, spec, fitting, measure, None if own.in_float else graph, hold)
+
+    def finish(variant: Variant) -> Source:
+        graph = variant.graph
+        head = fit(graph, Scorer.of(spec, graph))
+        return template(
+            tflite=write_tflite(graph, f"radarc {__version__}: {family.name}, {design.provenance}"),
+            graph=graph,
+            pipeline=Pipeline(spec, head, design.provenance),
+            typical_inputs=Scorer.of(spec, graph).inputs(held_out.images),
+            evaluate=FamilyEvaluator(
+                family, spec, original, variant, fit, head, held_out, spare, origin, seen
+            ),
+        )
+
+    # The checks are noisy on few rooms, so they need more margin. The encoders cost the most.
+    encoders = (name for name in layer_names(original) if name.startswith("encoders."))
+    every = (own.images.tobytes() for own in (fitting, typical, validation))
+    return Problem(
+        Quantizer(original, samples, fixed, family.output_scales),
+        DecisionJudge(spec, original, validation, fit),
+        finish,
+        digest(
+            exact.onnx,
+            spec,
+            design.classes,
+            fitting.label.tobytes(),
+            validation.label.tobytes(),
+            *every,
+        ),
+        Recipe(split_leaky=tuple(encoders) if from_data_set else ()),
+        has_head=True,
     )

@@ -12,10 +12,10 @@ import numpy as np
 
 from radarc.errors import InputError
 from radarc.formats.refusal import UnsupportedModelError
-from radarc.ir.graph import Array, Graph, Shape
+from radarc.ir.graph import Array, Graph, Shape, spread
 from radarc.ops import Round, Transpose
 from radarc.passes import simplify
-from radarc.pipeline.samples import Samples, by_input, spread, to_source_layout
+from radarc.pipeline.samples import Samples, by_input, to_source_layout
 from radarc.pipeline.tflite_file import open_tflite
 from radarc.runtime.checks import Check
 

@@ -16,7 +16,9 @@ from radarc.pipeline.budget import Budget, parse_size
 from radarc.pipeline.model_kind import Kind, kind_of, open_checkpoint, title_of
 from radarc.pipeline.network import IntegerFile, open_network
 from radarc.pipeline.samples import read_samples, source_shape
+from radarc.quantize.calibrate import Spread
 from radarc.quantize.convert import convert
+from radarc.quantize.scales import Scales
 from radarc.report.layers import layer_figures
 from radarc.target import TARGETS, Target
 
@@ -45,7 +47,7 @@ def inspect_model(
         precision = "QDQ" if network.is_quantized else "float"
         # Sizes hardly depend on the scales, and nothing is built from these.
         names = (tensor.name for tensor in (*graph.inputs, *graph.producers))
-        graph = convert(graph, dict.fromkeys(names, (-4.0, 4.0)), {})
+        graph = convert(Scales(graph, dict.fromkeys(names, Spread(-4, 4)), {}))
     graph = simplify(graph)
     plans = {isa: plan_network(graph, isa) for isa in {t.isa for t in TARGETS.values()}}
     budget = given.for_microcontroller()

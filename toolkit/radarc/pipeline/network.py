@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +12,33 @@ import numpy as np
 
 from radarc import __version__
 from radarc.codegen.render import Pipeline
-from radarc.codegen.schedule import Plan
+from radarc.dsp.head import Head
 from radarc.errors import InputError
-from radarc.firmware_templates.harness import Model
 from radarc.formats.tflite.prepare import beyond_micro
 from radarc.formats.tflite.writer import write_tflite
-from radarc.ir.graph import Graph, Tensor
+from radarc.ir.graph import Graph, Quantization, spread
 from radarc.models.scoring import PIXELS
 from radarc.passes.layout import merge_layout
 from radarc.pipeline.float_model import FloatModel, from_keras, from_onnx, from_tflite, from_torch
+from radarc.pipeline.judges import OutputJudge
 from radarc.pipeline.model_kind import Kind, title_of
+from radarc.pipeline.network_accuracy import NetworkEvaluator, affordable
 from radarc.pipeline.options import NetworkOptions
+from radarc.pipeline.problem import Problem, Variant
 from radarc.pipeline.radar_graph import behind_front_end, split_windows
 from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
-from radarc.pipeline.samples import Samples, for_graph, read_samples, spread
-from radarc.pipeline.source import Evaluation, Source
+from radarc.pipeline.samples import Samples, for_graph, read_samples
+from radarc.pipeline.source import Source
 from radarc.pipeline.tflite_file import open_tflite
 from radarc.progress import announce
-from radarc.quantize import quantize
-from radarc.report.errors import decisions_gate, error_figures
-from radarc.report.layers import layer_figures
-from radarc.report.plots import output_plots
+from radarc.quantize.quantizer import Quantizer, as_prescribed, in_order
+from radarc.quantize.recipe import Recipe
 from radarc.runtime.interpreters import LITERT
 from radarc.runtime.verify_network import verification_inputs
 from radarc.runtime.verify_oracles import verify_oracle
+from radarc.storage import digest
 
-_COMPARED_MACS, _COMPARED_VALUES = 2e10, 2e7
-_MAX_COMPARED = 2000
+_ENOUGH_TO_SPLIT = 32  # samples
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def open_network(
     return from_torch(TorchModel(model, example), samples)
 
 
-def network_source(model: Any, kind: Kind, options: NetworkOptions) -> Source:
+def network_problem(model: Any, kind: Kind, options: NetworkOptions) -> Problem | Source:
+    """A model that is quantized already leaves nothing to choose."""
     if (options.front_end is None) != (options.head is None):
         raise InputError("A radar pipeline needs both front_end and head. Give both, or neither.")
     if options.head is not None and not (
@@ -103,29 +105,54 @@ def network_source(model: Any, kind: Kind, options: NetworkOptions) -> Source:
             f"{title} is a float model, and quantizing it needs typical inputs: radarc never "
             "calibrates on noise. Give --data, a .npy file or a .npz keyed by input name."
         )
-    announce("Quantizing")
     if options.head:
         assert given is not None
-        return _radar_source(network, title, options, given)
+        return _radar_problem(network, title, options, given)
     if kind is Kind.MODULE and given and isinstance(options.data, tuple):
         given = dict(zip((t.name for t in network.graph.inputs), given.values(), strict=False))
     samples = given and for_graph(given, network.graph, network.shape_note)
-    graph = quantize(network.graph, samples, {})
-    if network.is_quantized:
-        provenance = f"from {title}, with its own scales"
-    else:
+    exact, onnx, checks = network.graph, network.onnx, network.check(samples or network.noise())
+    provenance = f"from {title}, with its own scales"
+    if not network.is_quantized:
         assert samples is not None
-        provenance = f"from {title}, calibrated on {len(samples[graph.inputs[0].name])} samples"
-    return replace(
-        _quantized_source(provenance, graph, network, samples),
-        checks=network.check(samples or network.noise()),
-        evaluate=_Evaluator(network.graph, samples, "calibration") if samples else None,
-    )
+        provenance = f"from {title}, calibrated on {len(samples[exact.inputs[0].name])} samples"
+
+    def finish(variant: Variant) -> Source:
+        return replace(
+            _quantized_source(provenance, variant.graph, onnx, samples),
+            checks=checks,
+            evaluate=NetworkEvaluator(exact, variant, samples, "calibration") if samples else None,
+        )
+
+    if network.is_quantized or not samples:
+        return finish(Variant(Recipe(), exact, exact, as_prescribed(exact, samples)))
+    return _problem(exact, samples, {}, finish, onnx)
+
+
+def _problem(
+    exact: Graph,
+    samples: Samples,
+    fixed: Mapping[str, Quantization],
+    finish: Callable[[Variant], Source],
+    origin: object,
+    changed: Callable[[Graph, Samples, Samples], float] | None = None,
+) -> Problem:
+    """A quarter of the samples is for choosing, whatever their order, unless they are few."""
+    ordered = in_order(exact, samples)
+    aside = np.arange(count := len(ordered[exact.inputs[0].name])) % 4 == 3
+    fitted, validation = ({n: own[part] for n, own in ordered.items()} for part in (~aside, aside))
+    if count >= _ENOUGH_TO_SPLIT:
+        quantizer = Quantizer(exact, fitted, fixed, aside=validation)
+    else:
+        quantizer, validation = Quantizer(exact, ordered, fixed), ordered
+    judge = OutputJudge(exact, spread(validation, affordable(exact)), changed)
+    identity = digest(origin, *(own.tobytes() for own in ordered.values()))
+    return Problem(quantizer, judge, finish, identity, has_head=changed is not None)
 
 
 def _integer_source(file: IntegerFile, title: str, given: Samples | None) -> Source:
     graph = file.graph
-    typical = given and _codes(graph, for_graph(given, graph))
+    typical = given and graph.encode(for_graph(given, graph))
     source = Source(f"as they are in {title}", file.tflite, graph, typical_inputs=typical)
     if not (respelt := beyond_micro(file.tflite)):
         return source
@@ -142,67 +169,44 @@ def _integer_source(file: IntegerFile, title: str, given: Samples | None) -> Sou
 
 
 def _quantized_source(
-    provenance: str, graph: Graph, network: FloatModel, samples: Samples | None
+    provenance: str, graph: Graph, onnx: bytes, samples: Samples | None
 ) -> Source:
-    typical = samples and _codes(graph, spread(samples, 64))
+    typical = samples and graph.encode(spread(samples, 64))
     tflite = write_tflite(graph, f"radarc {__version__}")
-    return Source(provenance, tflite, graph, network.onnx, typical_inputs=typical)
+    return Source(provenance, tflite, graph, onnx, typical_inputs=typical)
 
 
-def _radar_source(
+def _radar_problem(
     network: FloatModel, title: str, options: NetworkOptions, given: Samples
-) -> Source:
+) -> Problem:
     assert options.front_end and options.head
-    spec = options.front_end.spec
+    spec, recording, rule = options.front_end.spec, options.front_end.recording, options.head
     fitting, held_out = split_windows(given, spec)
-    exact, as_source_inputs = behind_front_end(network.graph, spec, options.head)
+    exact, as_source_inputs = behind_front_end(network.graph, spec, rule)
     fitting, held_out = (
         {t.name: part[t.name] for t in exact.inputs} for part in (fitting, held_out)
     )
-    graph = quantize(exact, fitting, dict.fromkeys(fitting, PIXELS))
-    head, float_head = (
-        options.head.fit(g, s, spec) for g, s in ((graph, _codes(graph, fitting)), (exact, fitting))
-    )
-
-    def changed(floats: Samples, codes: Samples) -> int:
-        before = float_head.verdicts(float_head.measure(floats), 0)
-        return int(np.sum(before != head.verdicts(head.measure(codes), 0)))
-
+    onnx, checks = network.onnx, network.check(as_source_inputs(spread(fitting, 16)))
     provenance = f"from {title}, calibrated on {len(fitting[exact.inputs[0].name])} windows"
-    return replace(
-        _quantized_source(provenance, graph, network, held_out),
-        pipeline=Pipeline(spec, head, provenance),
-        recording=options.front_end.recording,
-        checks=network.check(as_source_inputs(spread(fitting, 16))),
-        evaluate=_Evaluator(exact, held_out, "held-out", changed),
-    )
 
+    def fit(graph: Graph) -> Head:
+        return rule.fit(
+            graph, graph.encode(fitting) if graph.inputs[0].quantization else fitting, spec
+        )
 
-def _codes(graph: Graph, samples: Samples) -> Samples:
-    return {tensor.name: tensor.q.encode(samples[tensor.name]) for tensor in graph.inputs}
+    def changed(reference: Graph, graph: Graph, floats: Samples, codes: Samples) -> float:
+        pairs = ((fit(reference), floats), (fit(graph), codes))
+        before, after = (head.verdicts(head.measure(own), 0) for head, own in pairs)
+        return 100 * float(np.mean(before != after))
 
+    def finish(variant: Variant) -> Source:
+        return replace(
+            _quantized_source(provenance, variant.graph, onnx, held_out),
+            pipeline=Pipeline(spec, fit(variant.graph), provenance),
+            recording=recording,
+            checks=checks,
+            evaluate=NetworkEvaluator(exact, variant, held_out, "held-out", changed),
+        )
 
-@dataclass(frozen=True)
-class _Evaluator:
-    exact: Graph
-    samples: Samples
-    origin: str
-    changed_decisions: Callable[[Samples, Samples], int] | None = None
-
-    def __call__(self, compiled: Model, plan: Plan) -> Evaluation:
-        def within(tensors: tuple[Tensor, ...], most: int) -> int:
-            by_size = _COMPARED_VALUES // sum(tensor.size for tensor in tensors)
-            return int(np.clip(min(by_size, _COMPARED_MACS // max(self.exact.macs, 1)), 1, most))
-
-        graph = plan.graph
-        samples = spread(self.samples, within(graph.inputs + graph.outputs, _MAX_COMPARED))
-        codes = _codes(graph, samples)
-        exact, results = self.exact.predict(samples), compiled.infer(codes)
-        found = {tensor.name: tensor.q.decode(results[tensor.name]) for tensor in graph.outputs}
-        figures, gates = error_figures(exact, found, self.origin), []
-        if self.changed_decisions:
-            changed = self.changed_decisions(samples | exact, codes | results)
-            gates.append(decisions_gate(changed, figures["samples"]))
-        few = spread(samples, within(tuple(graph.producers), 24))
-        layers = layer_figures(plan, graph.run(_codes(graph, few)), self.exact.run(few))
-        return Evaluation(layers, {"outputs": output_plots(exact, found)}, gates, errors=figures)
+    fixed, origin = dict.fromkeys(fitting, PIXELS), digest(onnx, spec, rule)
+    return _problem(exact, fitting, fixed, finish, origin, partial(changed, exact))

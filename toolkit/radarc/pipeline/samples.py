@@ -110,10 +110,3 @@ def for_graph(samples: Samples, graph: Graph, note: str = "") -> Samples:
     if len(counts := {len(values) for values in found.values()}) > 1:
         raise InputError(f"The inputs have {sorted(counts)} samples. Give each the same number.")
     return to_graph_layout(graph, found)
-
-
-def spread(samples: Mapping[str, Array], count: int) -> Samples:
-    """At most `count` of them, evenly spaced."""
-    total = len(next(iter(samples.values())))
-    chosen = np.linspace(0, total - 1, min(count, total)).round().astype(int)
-    return {name: values[chosen] for name, values in samples.items()}

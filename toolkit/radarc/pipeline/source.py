@@ -22,6 +22,7 @@ class Evaluation:
     gates: list[Check]
     accuracy: dict[str, Any] | None = None  # of a family
     errors: dict[str, Any] | None = None  # of a user's network
+    reshaping: dict[str, Any] | None = None  # a reshaped model's loss against the original
 
 
 class Evaluator(Protocol):
@@ -44,3 +45,4 @@ class Source:
     checkpoint: bytes | None = None
     evaluate: Evaluator | None = None
     checks: list[Check] = field(default_factory=list)
+    quantization: dict[str, Any] | None = None  # the recipe, and what led to it

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,24 +11,12 @@ import numpy as np
 from radarc.data.dataset import NO_DISTURBER
 from radarc.ir.graph import Array
 from radarc.models.labelled import Words
+from radarc.report.judged import Judged, negatives_among
 from radarc.report.metrics import auroc, estimate, metric_draws, metric_estimates, resampled
 from radarc.runtime.checks import Check
 
-MAX_AUROC_LOSS = 0.5  # points
-
-
-@dataclass(frozen=True)
-class Judged:
-    """One network's verdicts on the held-out windows."""
-
-    scores: Array  # (windows, classes)
-    thresholds: Array
-    verdicts: Array  # of each window on its own; 0 is a rejection
-    quality: dict[str, float] = field(default_factory=dict)  # the family's own figures
-
-    @property
-    def presence(self) -> Array:
-        return self.verdicts > 0
+MAX_AUROC_LOSS, MAX_RESHAPING_LOSS = 0.5, 5  # points
+_LISTED_CHANGES = 30
 
 
 @dataclass(frozen=True)
@@ -41,6 +29,7 @@ class HeldOut:
     seen_disturbers: tuple[str, ...] | None  # in training, where that is known
     by_precision: dict[str, Judged]  # "float" and "int8"
     words: Words = field(default_factory=Words)
+    quality: dict[str, dict[str, float]] = field(default_factory=dict)  # by name and precision
 
     @property
     def nobody(self) -> Array:
@@ -49,12 +38,6 @@ class HeldOut:
     @property
     def disturber_alone(self) -> Array:
         return negatives_among(self.nobody, self.disturber)
-
-
-def negatives_among(nobody: Array, disturber: Array) -> Array:
-    """Empty rooms are easy, so the metrics leave them out if there are other negatives."""
-    disturbed = nobody & (disturber != NO_DISTURBER)
-    return disturbed if disturbed.any() else nobody
 
 
 def scene_name(content: str) -> str:
@@ -112,6 +95,37 @@ def _scene_figures(data: HeldOut) -> Iterator[dict[str, Any]]:
         }
 
 
+def changed_windows(data: HeldOut) -> list[dict[str, Any]]:
+    """The farthest from a threshold first: those are the least a matter of chance."""
+    exact, integer = data.by_precision["float"], data.by_precision["int8"]
+    (changed,) = np.nonzero(exact.verdicts != integer.verdicts)
+    margins = {precision: judged.margins for precision, judged in data.by_precision.items()}
+    order = np.argsort(-np.abs(margins["float"][changed]), kind="stable")[:_LISTED_CHANGES]
+    return [
+        {
+            "window": int(at),
+            "recording": int(data.recording[at]),
+            "scene": scene_name(data.disturber[at] if data.nobody[at] else data.activity[at]),
+            "verdicts": {p: j.verdict_names[j.verdicts[at]] for p, j in data.by_precision.items()},
+            "margins": {precision: float(own[at]) for precision, own in margins.items()},
+        }
+        for at in changed[order]
+    ]
+
+
+def reshaping_figures(data: HeldOut, original: Judged) -> dict[str, Any]:
+    """All that the integer model loses against the float model that it was reshaped from."""
+    both = replace(data, by_precision={**data.by_precision, "float": original})
+    classes = {name: _class_figures(both, index) for index, name in enumerate(data.classes)}
+    return {
+        "changed": 100 * float(np.mean(original.verdicts != data.by_precision["int8"].verdicts)),
+        "classes": {
+            name: {"original": own["float"]["auroc"]["value"], "auroc_loss": own["auroc_loss"]}
+            for name, own in classes.items()
+        },
+    }
+
+
 def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
     changed = 100.0 * (data.by_precision["float"].verdicts != data.by_precision["int8"].verdicts)
     draws = [float(np.average(changed, weights=w)) for w in resampled(data.recording)]
@@ -124,10 +138,7 @@ def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
     return {
         "data": origin,
         "words": vars(data.words),
-        "quality": {
-            name: {p: j.quality[name] for p, j in data.by_precision.items()}
-            for name in data.by_precision["int8"].quality
-        },
+        "quality": data.quality,
         "windows": len(data.label),
         "recordings": len(set(data.recording)),
         "classes": {name: _class_figures(data, i) for i, name in enumerate(data.classes)},
@@ -135,6 +146,7 @@ def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
             **estimate(float(changed.mean()), draws),
             "count": int(np.count_nonzero(changed)),
         },
+        "changed_windows": changed_windows(data),
         "int8_presence": {
             name: 100 * float(presence[g].mean()) for name, g in groups.items() if g.any()
         },
@@ -142,7 +154,8 @@ def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
     }
 
 
-def auroc_gate(figures: dict[str, Any]) -> Check:
+def auroc_gate(
+    figures: dict[str, Any], name: str = "int8 keeps the AUROC", limit: float = MAX_AUROC_LOSS
+) -> Check:
     loss = max(own["auroc_loss"]["value"] for own in figures["classes"].values())
-    detail = f"the worst class loses {loss:z.2f} points (limit {MAX_AUROC_LOSS})"
-    return Check("int8 keeps the AUROC", loss <= MAX_AUROC_LOSS, detail)
+    return Check(name, loss <= limit, f"the worst class loses {loss:z.2f} points (limit {limit})")

@@ -12,7 +12,9 @@ from radarc.report.layers import snr_db
 from radarc.runtime.checks import Check
 
 MAX_CHANGED_DECISIONS = 2.0  # per cent
-_LOW_SNR_DB = 20  # an error of a tenth of the signal
+RESHAPING_GATE = "the smaller model is still of use"
+_LISTED = 12
+LOW_SNR_DB = 20  # an error of a tenth of the signal
 
 
 def error_figures(
@@ -30,10 +32,31 @@ def error_figures(
             "rms": power**0.5,
             "largest": float(np.abs(error).max()),
             "snr_db": snr_db(wanted, power),
-            "is_large": power > 0 and snr_db(wanted, power) < _LOW_SNR_DB,
+            "is_large": power > 0 and snr_db(wanted, power) < LOW_SNR_DB,
             "same_top_class": same,
         }
     return {"data": data, "samples": len(next(iter(exact.values()))), "outputs": outputs}
+
+
+def worst_samples(
+    exact: Mapping[str, Array], found: Mapping[str, Array], places: Array
+) -> list[dict[str, Any]]:
+    """In the first output: those whose top class changes, and then those with the most error."""
+    name = next(iter(exact))
+    wanted, got = (own[name].reshape(len(places), -1) for own in (exact, found))
+    errors, has_classes = (
+        np.sqrt(np.mean((got - wanted) ** 2, axis=1)),
+        exact[name].ndim == 2 < wanted.shape[1] + 1,
+    )
+    tops = np.stack([wanted.argmax(axis=1), got.argmax(axis=1)], axis=1) * has_classes
+    return [
+        {
+            "sample": int(places[at]),
+            "rms": float(errors[at]),
+            "top": tops[at].tolist() if has_classes else None,
+        }
+        for at in np.lexsort((-errors, tops[:, 0] == tops[:, 1]))[:_LISTED]
+    ]
 
 
 def decisions_gate(changed: int, total: int) -> Check:

@@ -11,7 +11,8 @@ import numpy as np
 from radarc.dsp.base import Spec
 from radarc.dsp.head import ReconstructionHead
 from radarc.ir.graph import Array
-from radarc.report.accuracy import negatives_among, scene_name
+from radarc.report.accuracy import scene_name
+from radarc.report.judged import negatives_among
 from radarc.report.metrics import estimate, metric_draws, metric_estimates, resampled
 
 ALARM_S = 60  # An alarm counts again for each further minute, so that "always on" is not just one.

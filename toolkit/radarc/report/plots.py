@@ -5,9 +5,10 @@ from __future__ import annotations
 import base64
 from collections.abc import Mapping, Sequence
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from radarc.dsp.base import Spec
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from radarc.report.accuracy import HeldOut
     from radarc.report.evaluation import Scored
 
-_PERSON, _DISTURBER, _EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
+PERSON, DISTURBER, EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
 _DPI, _MAX_PLOTTED = 110, 4
 
 
@@ -29,24 +30,38 @@ def new_figure(height: float) -> Figure:
     return Figure(figsize=(10, height), layout="constrained")
 
 
-def _encode(figure: Figure) -> str:
+def encoded(figure: Figure) -> str:
     data = BytesIO()
     figure.savefig(data, format="png", dpi=_DPI, metadata={"Software": None})
     return base64.b64encode(data.getvalue()).decode()
 
 
+def _score_scatter(axis: Axes, data: HeldOut, index: int, scale: str) -> None:
+    exact, integer = data.by_precision["float"], data.by_precision["int8"]
+    changed = exact.verdicts != integer.verdicts
+    for windows, colour in ((data.nobody, DISTURBER), (~data.nobody, PERSON), (changed, "black")):
+        own = (judged.scores[windows, index] for judged in (exact, integer))
+        axis.plot(
+            *own, "x" if colour == "black" else ".", color=colour, ms=2 + 2 * (colour == "black")
+        )
+    axis.axvline(exact.thresholds[index], color="black", ls="--", lw=0.6)
+    axis.axhline(integer.thresholds[index], color="black", lw=0.6)
+    axis.set(xlabel="float score", ylabel="int8 score", xscale=scale, yscale=scale)
+    axis.set_title("x: the decision changed", fontsize=10)
+
+
 def score_plots(data: HeldOut) -> str:
-    """For each class: histograms with the thresholds, and ROC curves."""
+    """For each class: histograms with the thresholds, integer against float, and ROC curves."""
     from sklearn.metrics import roc_curve  # slow to import, and only families need it
 
     figure = new_figure(3.1 * len(data.classes))
-    grid = figure.subplots(len(data.classes), 2, squeeze=False, width_ratios=(2.2, 1))
-    for index, (name, (spread, roc)) in enumerate(zip(data.classes, grid, strict=True)):
+    grid = figure.subplots(len(data.classes), 3, squeeze=False, width_ratios=(1.8, 1, 1))
+    for index, (name, (spread, scatter, roc)) in enumerate(zip(data.classes, grid, strict=True)):
         members, title = data.label == name, _plain(name)
         groups = (
-            (title, members, _PERSON),
-            (data.words.others, data.disturber_alone, _DISTURBER),
-            (data.words.empty, data.nobody & ~data.disturber_alone, _EMPTY),
+            (title, members, PERSON),
+            (data.words.others, data.disturber_alone, DISTURBER),
+            (data.words.empty, data.nobody & ~data.disturber_alone, EMPTY),
         )
         every = np.concatenate([j.scores[:, index] for j in data.by_precision.values()])
         is_error = every.min() >= 0
@@ -64,14 +79,15 @@ def score_plots(data: HeldOut) -> str:
             spread.axvline(threshold, color="black", ls=line, lw=1, label=f"{precision} threshold")
             chosen = members | data.disturber_alone
             rates = roc_curve(members[chosen], -scores[chosen])[:2]
-            roc.plot(*rates, line, color=_PERSON if filled else "black", lw=1.2, label=precision)
+            roc.plot(*rates, line, color=PERSON if filled else "black", lw=1.2, label=precision)
+        _score_scatter(scatter, data, index, "log" if is_error else "linear")
         spread.set(ylabel="windows", xlabel="score (MSE)" if is_error else "score (logit, negated)")
         spread.set(**{"xscale" if is_error else "yscale": "log"})
         spread.set_title(f"{title}: int8 filled, float outlined", fontsize=10)
         spread.legend(fontsize=8, ncols=2)
         roc.set(xlabel=f"{data.words.others} accepted", ylabel=f"{title} accepted")
         roc.legend(fontsize=8, loc="lower right")
-    return _encode(figure)
+    return encoded(figure)
 
 
 def reconstructions(
@@ -101,7 +117,7 @@ def reconstructions(
                 axis.set_title(_plain(f"{outputs.get(name, name)} {owner}"), fontsize=9)
         axes[0].set_ylabel(title, fontsize=9, parse_math=False)
     figure.supxlabel("range in metres upwards, Doppler across", fontsize=9)
-    return _encode(figure)
+    return encoded(figure)
 
 
 def input_pictures(titles: list[str], images: Array, spec: Spec) -> str:
@@ -119,7 +135,7 @@ def input_pictures(titles: list[str], images: Array, spec: Spec) -> str:
     figure.supxlabel(
         "a chirp's codes at each antenna" if spec.kind == "raw" else matrix, fontsize=9
     )
-    return _encode(figure)
+    return encoded(figure)
 
 
 def roc_plots(
@@ -168,13 +184,13 @@ def roc_plots(
 def loss_curves(curve: Sequence[tuple[int, float, float | None]], measure: str) -> Figure:
     figure = new_figure(4)
     axis, (steps, training, validation) = figure.subplots(), zip(*curve, strict=True)
-    axis.plot(steps, training, ".-", color=_PERSON, label="training loss")
+    axis.plot(steps, training, ".-", color=PERSON, label="training loss")
     if None not in validation:
         axis.plot(
             steps,
             validation,
             ".-",
-            color=_DISTURBER,
+            color=DISTURBER,
             label=f"validation {measure}",
         )
     axis.set(xlabel="step", ylim=(0, None))
@@ -190,31 +206,11 @@ def output_plots(exact: Mapping[str, Array], found: Mapping[str, Array]) -> str:
     for name, (scatter, spread) in zip(names, grid, strict=True):
         wanted, got = exact[name].ravel(), found[name].ravel()
         shown = np.random.default_rng(0).integers(wanted.size, size=min(wanted.size, 4000))
-        scatter.axline((0, 0), slope=1, color=_EMPTY, lw=0.8)
-        scatter.plot(wanted[shown], got[shown], ".", color=_PERSON, ms=2.5)
+        scatter.axline((0, 0), slope=1, color=EMPTY, lw=0.8)
+        scatter.plot(wanted[shown], got[shown], ".", color=PERSON, ms=2.5)
         scatter.set(xlabel="float", ylabel="integer")
         scatter.set_title(ascii(name[-60:])[1:-1], fontsize=10, parse_math=False)
-        spread.hist(got - wanted, 60, color=_PERSON, log=True)
+        spread.hist(got - wanted, 60, color=PERSON, log=True)
         spread.set(xlabel="integer less float", ylabel="values")
         spread.locator_params(axis="x", nbins=6)
-    return _encode(figure)
-
-
-def layer_plots(layers: list[dict[str, Any]]) -> str:
-    shown = [layer for layer in layers if layer["macs"]][:80] or layers[:80]
-    measures = {"macs": "MACs", "constant_bytes": "constant bytes"}
-    if any(layer["snr_db"] is not None for layer in shown):
-        measures["snr_db"] = "signal to error against float (dB)"
-    figure = new_figure(0.2 * len(shown) + 0.9)
-    axes = figure.subplots(1, len(measures), sharey=True)
-    for axis, (key, title) in zip(axes, measures.items(), strict=True):
-        axis.barh(
-            [layer["symbol"] for layer in shown],
-            [layer[key] or 0 for layer in shown],
-            color=_PERSON,
-        )
-        axis.set_title(title, fontsize=10)
-        axis.tick_params(labelsize=8)
-        axis.locator_params(axis="x", nbins=5)
-    axes[0].set_ylim(len(shown) - 0.4, -0.6)
-    return _encode(figure)
+    return encoded(figure)

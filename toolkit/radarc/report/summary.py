@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from radarc.report.choices import methods_text, promotion_text, recipe_label
+
 
 def size_text(count: int) -> str:
     if count < 1024:
@@ -27,7 +29,7 @@ def printable(lines: Iterable[str]) -> str:
 
 def estimate_text(figure: Mapping[str, Any]) -> str:
     interval = " ({:.1f} to {:.1f})".format(*figure["interval"]) if figure["interval"] else ""
-    return f"{figure['value']:.1f}{interval}"
+    return f"{figure['value']:z.1f}{interval}"
 
 
 def recordings_text(origin: str) -> str:
@@ -90,6 +92,41 @@ def _error_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
     return rows
 
 
+def choice_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
+    if not (found := report["quantization"]):
+        return []
+    rows = [
+        ("Precision", recipe_label(found["recipe"], listed=True)),
+        ("", methods_text(found["recipe"])),
+    ]
+    if "promotion" in found:
+        rows.append(("", promotion_text(found)))
+    if budget := found.get("budget"):
+        sizes = {"flash": budget["flash_bytes"], "RAM": budget["ram_bytes"]}
+        limits = ", ".join(f"{size_text(size)} of {kind}" for kind, size in sizes.items() if size)
+        outcome = "the default fits"
+        if "trials" in found:
+            outcome = (
+                f"the default does not fit; the best of {len(found['trials'])} measured variants"
+            )
+        rows.append(("Budget", f"{limits}: {outcome}"))
+    return rows
+
+
+def reshaping_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
+    if not (figures := report["reshaping"]):
+        return []
+    lines = ["float above is the reshaped model. Against the original:"]
+    for name, own in figures.get("classes", {}).items():
+        loss = estimate_text(own["auroc_loss"])
+        lines.append(f"{name.replace('_', ' ')}: AUROC was {own['original']:.1f}, and loses {loss}")
+    if "outputs" in figures:
+        lines += [text for _, text in _error_rows(figures)[1:]]
+    if "changed" in figures:
+        lines.append(f"{figures['changed']:.1f}% of decisions change")
+    return [("" if number else "Reshaping", line) for number, line in enumerate(lines)]
+
+
 def verdict(report: Mapping[str, Any]) -> str:
     if not report["passed"]:
         return "FAILED"
@@ -101,10 +138,12 @@ def summary(report: Mapping[str, Any]) -> str:
     if pipeline := report["pipeline"]:
         timing = f"{pipeline['window_s']:.3g} s window, {pipeline['hop_s']:.3g} s hop"
         rows.append(("Sensor", f"{pipeline['sensor']}; {timing}"))
+    rows += choice_rows(report)
     if report["accuracy"]:
         rows += _accuracy_rows(report["accuracy"])
     if report["errors"]:
         rows += _error_rows(report["errors"])
+    rows += reshaping_rows(report)
     width = max(len(check["name"]) for check in report["checks"])
     lines = [
         f"{report['name']} for {report['target']}: {verdict(report)}",

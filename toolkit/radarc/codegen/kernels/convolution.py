@@ -14,6 +14,7 @@ from radarc.ops.window import span
 from radarc.target import Isa
 
 _EPILOGUE_STEPS = 64  # what rescaling a channel costs, in multiply-adds
+_MAX_PACKED_DEPTH = 2**17 - 1  # A tile may sum int4 weights 16-fold.
 _MAX_DENSE_ROWS = 64  # Each row of a dense layer's input takes a pointer on the stack.
 
 
@@ -63,6 +64,11 @@ def kernel(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Kernel:
         large = np.any(channel_scales(node)[:, 2] >= 0)
         fields["zero"] = node.output.q.zero_point
         fields["needs_portable"] = bool(large) or _pairs_overflow(weights, isa)
+    if op.weight_bits == 4:
+        fields["packed"] = True
+        fields["needs_portable"] = bool(large) or op.weights[0].size > _MAX_PACKED_DEPTH
+        weights = in_pairs(weights, isa.tile_channels * isa.tile_depth)
+        products = [{**own, "weights": own["weights"] // 2} for own in products]
     return Kernel(
         "wide_convolution" if wide else "convolution",
         output_rows,
@@ -139,6 +145,12 @@ def blocked(per_channel: Array, block: int) -> Array:
     padded = np.pad(per_channel, ((0, -len(per_channel) % block), (0, 0)), "edge")
     ordered = padded.reshape(-1, block, per_channel.shape[1]).transpose(0, 2, 1).ravel()
     return ordered if ordered.dtype == np.int8 else ordered.astype(np.int32)
+
+
+def in_pairs(weights: Array, step: int) -> Array:
+    """int4 weights, with each step's first half in the low bits and its second in the high."""
+    low, high = weights.reshape(-1, 2, step // 2).swapaxes(0, 1)
+    return np.asarray((low & 15) | (high << 4)).ravel()
 
 
 def _round_up(count: int, unit: int) -> int:

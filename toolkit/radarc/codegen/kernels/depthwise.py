@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from radarc.codegen.kernels.convolution import blocked, channel_scales, with_zero_point
+from radarc.codegen.kernels.convolution import blocked, channel_scales, in_pairs, with_zero_point
 from radarc.codegen.kernels.kernel import Access, Input, Kernel
 from radarc.ir.graph import Node
 from radarc.ops import Conv
@@ -12,6 +12,7 @@ from radarc.ops.window import span
 from radarc.target import Isa
 
 _MAX_WIDE_TAPS = 511  # whose products with int16 fit 32 bits
+_MAX_PACKED_TAPS = 49  # as in the C, which unpacks a block of them on the stack
 
 
 def suits(node: Node) -> bool:
@@ -61,12 +62,15 @@ def kernel(node: Node, isa: Isa) -> Kernel:
         "zero": node.output.q.zero_point,
         "has_gains": has_gains,
     }
+    ordered = blocked(weights, isa.block)
+    if op.weight_bits == 4 and rows * columns <= _MAX_PACKED_TAPS:
+        fields["packed"], ordered = True, in_pairs(ordered, isa.block)
     return Kernel(
         "depthwise",
         op.size[0],
         [Access(node.input.shape[1], rows_read, reach, spill)],
         fields,
-        {"weights": blocked(weights, isa.block), "scales": blocked(scales, isa.block)},
+        {"weights": ordered, "scales": blocked(scales, isa.block)},
         spill=spill,
         pointers=rows,
     )

@@ -15,7 +15,7 @@ from radarc.formats import arithmetic, images
 from radarc.formats.builder import View
 from radarc.formats.refusal import ATTENTION, require
 from radarc.formats.tflite.call import Call, quantization_of, reads
-from radarc.formats.tflite.schema import nearest_indices
+from radarc.formats.tflite.schema import nearest_indices, type_name
 from radarc.ir.graph import Array
 from radarc.ops.limits import RELU, RELU1, RELU6, UNLIMITED
 from radarc.ops.window import Pair, span
@@ -41,6 +41,8 @@ def _weights(
     short_sums_work = not wide or call.name in ("CONV_2D", "FULLY_CONNECTED")
     fits = (bias.dtype == np.int64 and wide) or (bias.dtype == np.int32 and short_sums_work)
     require(fits, f"TFLite Micro cannot take its bias of {bias.dtype}")
+    if type_name(call.tensor(1)) == "int4" and not wide and call.name != "TRANSPOSE_CONV":
+        fields["weight_bits"] = 4
     return {**fields, "bias": bias, "weight_scales": np.broadcast_to(given.scale, len(weights))}
 
 

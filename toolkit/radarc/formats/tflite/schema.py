@@ -102,6 +102,13 @@ class ModelEditor:
     def constant(self, name: str, values: Array, quantization: Any = None) -> int:
         return self.tensor(name, values.shape, values.dtype, quantization, self.buffer(values))
 
+    def int4_constant(self, name: str, values: Array, quantization: Any) -> int:
+        first, second = np.append(values, np.zeros(values.size % 2, np.int8)).reshape(-1, 2).T
+        buffer = self.buffer((first & 15) | (second << 4))
+        index = self.tensor(name, values.shape, np.int8, quantization, buffer)
+        self.subgraph.tensors[index].type = schema.TensorType.INT4
+        return index
+
     def buffer(self, values: Array) -> int:
         self.model.buffers.append(schema.BufferT(np.frombuffer(values.tobytes(), np.uint8)))
         return len(self.model.buffers) - 1

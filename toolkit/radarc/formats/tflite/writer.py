@@ -31,7 +31,7 @@ _VERSIONS = {
     **dict.fromkeys(("RESHAPE", "HARD_SWISH", "PRELU", "ELU"), (1, 1)),
     **dict.fromkeys(("LEAKY_RELU", "SUM", "QUANTIZE"), (2, 2)),
 }
-_USUAL_VERSIONS = (2, 3)
+_USUAL_VERSIONS, _INT4_VERSION = (2, 3), 7
 _PLAIN: dict[type[Op], str] = {
     ops.Sigmoid: "LOGISTIC",
     ops.Tanh: "TANH",
@@ -123,6 +123,8 @@ class _Writer:
 
     def _operator(self, name: str, inputs: list[int], result: Tensor, options: Any) -> None:
         version = _VERSIONS.get(name, _USUAL_VERSIONS)[result.q.bits > 8]
+        if any(self.editor.subgraph.tensors[i].type == schema.TensorType.INT4 for i in inputs):
+            version = _INT4_VERSION
         self.editor.operator(name, version, inputs, self.index(result), options)
 
     def _name(self, node: Node) -> str:
@@ -146,8 +148,9 @@ class _Writer:
         assert op.weight_scales is not None
         name, scales = node.output.name, op.weight_scales.astype(np.float64)
         weights = op.weights.swapaxes(0, axis)
+        constant = self.editor.int4_constant if op.weight_bits == 4 else self.editor.constant
         return (
-            self.editor.constant(f"{name}#weights", weights, _parameters(scales, axis=axis)),
+            constant(f"{name}#weights", weights, _parameters(scales, axis=axis)),
             self.editor.constant(f"{name}#bias", op.bias, _parameters(node.input.q.scale * scales)),
         )
 

@@ -1,0 +1,102 @@
+"""A float model that is yet to be quantized, and the variants that recipes make of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from radarc.ir.graph import Graph, Node
+from radarc.ops import Linear
+from radarc.pipeline.judges import Judge
+from radarc.pipeline.source import Source
+from radarc.quantize.quantizer import Quantizer
+from radarc.quantize.recipe import Recipe
+from radarc.storage import cache_root, cached, digest
+
+
+@dataclass(frozen=True)
+class Variant:
+    recipe: Recipe
+    reference: Graph  # in float: the original, or what the recipe has reshaped it to
+    twin: Graph  # the same function, with the integer graph's tensors
+    graph: Graph
+
+
+@cache
+def _code() -> str:
+    """Any change to radarc may change what a search finds."""
+    packages = ("radarc", "radarc.models", "radarc.quantize", "radarc.firmware_templates")
+    paths = (path for package in packages for path in Path(str(files(package))).rglob("*"))
+    return digest(*sorted(path for path in paths if path.suffix in (".py", ".c", ".h", ".j2")))
+
+
+@dataclass(frozen=True)
+class Problem:
+    quantizer: Quantizer
+    judge: Judge
+    finish: Callable[[Variant], Source]
+    identity: str  # a digest of the model, of its settings and of all the data
+    base: Recipe = field(default_factory=Recipe)
+    has_head: bool = False  # A head reads int8.
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.identity, self.base, _code())
+
+    def remembered(self, what: tuple[object, ...], find: Callable[[], Any]) -> Any:
+        """A result that JSON can hold, from the cache if it has been found before."""
+        path = cached(self._place(what), lambda draft: draft.write_text(json.dumps(find())))
+        return json.loads(path.read_bytes())
+
+    def remembers(self, what: tuple[object, ...]) -> bool:
+        return (cache_root() / self._place(what)).exists()
+
+    def _place(self, what: tuple[object, ...]) -> str:
+        return f"searches/{self.key}/{digest(*what)}.json"
+
+    def variant(self, recipe: Recipe) -> Variant:
+        if self.has_head:
+            recipe = recipe.but(int16_ports=False)
+        shape = recipe.ranks, recipe.int4, recipe.tuning_steps
+        reference = self.quantizer.reshaped(
+            recipe,
+            lambda graph: self._tuned(
+                graph, graph, self.quantizer.graph, recipe.tuning_steps, shape
+            ),
+        )
+        quantizer = self.quantizer.of(reference)
+        graph = quantizer.integer(
+            recipe, lambda own, twin: self._tuned(own, twin, reference, recipe.qat_steps, recipe)
+        )
+        return Variant(recipe, reference, quantizer.prepared(recipe)[0], graph)
+
+    def _tuned(self, graph: Graph, twin: Graph, teacher: Graph, steps: int, what: object) -> Graph:
+        if not steps:
+            return graph
+        key, parts = digest(self.key, what), ("weights", "bias")
+
+        def write(path: Path) -> None:
+            from radarc.models.tuning import fine_tune  # Only this needs PyTorch.
+
+            tuned = fine_tune(graph, twin, teacher, self.quantizer.samples, steps, key)
+            layers = (node for node in tuned.nodes if isinstance(node.op, Linear))
+            arrays = {f"{n.output.name}/{p}": getattr(n.op, p) for n in layers for p in parts}
+            save_file({name: np.ascontiguousarray(own) for name, own in arrays.items()}, path)
+
+        stored = load_file(cached(f"searches/{self.key}/{key}.safetensors", write))
+
+        def restored(node: Node) -> Node:
+            if not isinstance(node.op, Linear):
+                return node
+            weights, bias = (stored[f"{node.output.name}/{part}"] for part in parts)
+            return replace(node, op=replace(node.op, weights=weights, bias=bias))
+
+        return graph.with_nodes(map(restored, graph.nodes))

@@ -1,0 +1,83 @@
+"""Recipes measured on the code that they generate."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed
+
+from radarc.errors import GateError
+from radarc.pipeline.bundle import write_bundle
+from radarc.pipeline.problem import Problem
+from radarc.progress import console, tracked
+from radarc.quantize.recipe import Recipe
+from radarc.runtime.build import Toolchain, compile_library, library_name
+from radarc.runtime.checks import first_difference
+from radarc.runtime.machines import running_builds
+from radarc.runtime.resources import instruction_counts, memory_figures
+from radarc.runtime.verify_network import verification_inputs
+
+Trial = dict[str, Any]  # recipe, quality, flash_bytes, ram_bytes and instructions
+
+
+def _measure(problem: Problem, recipe: Recipe, tools: Toolchain, name: str) -> Trial:
+    source, target = problem.finish(problem.variant(recipe)), tools.target
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary)
+        write_bundle(folder, name, replace(source, onnx=None, checkpoint=None), target)
+        stacks = compile_library(folder, tools, folder / "lib" / library_name(name, target))
+        builds = running_builds(folder, tools)
+        native = list(builds.values())[-1]
+        memory = memory_figures(own := builds.get(tools, native), tools, stacks)
+    inputs = {
+        n: v[-1:] for n, v in verification_inputs(source.graph, source.typical_inputs).items()
+    }
+    if fault := first_difference(source.graph.predict(inputs), own.infer(inputs)):
+        raise GateError(f"The {target.name} code is wrong, so it was not measured: {fault}.")
+    counts = instruction_counts(own, inputs, None)
+    return {
+        "recipe": recipe.fields,
+        "quality": problem.judge.assess(source.graph, native.infer),
+        "flash_bytes": memory["flash_bytes"],
+        "ram_bytes": memory["ram_bytes"],
+        "instructions": counts and counts["infer"],
+    }
+
+
+def _in_worker(
+    problem: Problem, recipe: Recipe, tools: Toolchain, name: str
+) -> tuple[Recipe, Trial]:
+    # Trials run side by side, and their progress would be mixed up.
+    was_quiet, console.quiet = console.quiet, True
+    try:
+        return recipe, _measure(problem, recipe, tools, name)
+    finally:
+        console.quiet = was_quiet
+
+
+def run_trials(
+    problem: Problem, recipes: Iterable[Recipe], tools: Toolchain, name: str, jobs: int = -1
+) -> list[Trial]:
+    """Each is kept as it ends, so that a later run goes on from there.
+
+    joblib's current backend takes them. Workers need radarc, but no file of this machine.
+    """
+    wanted = list({recipe.text(): recipe for recipe in recipes}.values())
+
+    def key(recipe: Recipe) -> tuple[object, ...]:
+        return "trial", recipe.text(), tools, name
+
+    if missing := [recipe for recipe in wanted if not problem.remembers(key(recipe))]:
+        problem.judge.original  # noqa: B018 (found once, and sent along)
+        parallel = Parallel(
+            jobs if missing[1:] else 1, return_as="generator_unordered", batch_size=1
+        )
+        results = parallel(delayed(_in_worker)(problem, own, tools, name) for own in missing)
+        title = f"Measuring {len(missing)} of {len(wanted)} variants on {tools.target.name}"
+        for recipe, trial in tracked(results, title, len(missing)):
+            problem.remembered(key(recipe), trial.copy)
+    return [problem.remembered(key(recipe), dict) for recipe in wanted]

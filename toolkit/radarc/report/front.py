@@ -1,0 +1,84 @@
+"""Measured variants of a model, and those among them that no other beats."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from radarc.report.choices import recipe_label
+from radarc.report.summary import count_text, printable, size_text
+
+COSTS = {"flash_bytes": "flash", "ram_bytes": "RAM", "instructions": "instructions"}
+FIGURES = {"auroc": "AUROC", "snr_db": "SNR, dB", "changed": "changed, %"}
+_SHOWN_LAYERS = 5
+
+
+def losses(point: Mapping[str, Any]) -> dict[str, float]:
+    """Its figures, such that lower is better."""
+    quality = point["quality"]
+    return {
+        key: quality[key] * (1 if key == "changed" else -1) for key in FIGURES if key in quality
+    }
+
+
+def undominated(rows: Sequence[Sequence[float]]) -> list[bool]:
+    def beats(one: Sequence[float], other: Sequence[float]) -> bool:
+        return one != other and all(a <= b for a, b in zip(one, other, strict=True))
+
+    return [not any(beats(other, row) for other in rows) for row in rows]
+
+
+def front_points(
+    trials: Sequence[Mapping[str, Any]], chosen: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """Numbered, from the largest to the smallest."""
+    ordered = sorted(trials, key=lambda trial: -trial["flash_bytes"])
+    rows = [[*losses(own).values(), *(own[cost] or 0 for cost in COSTS)] for own in ordered]
+    return [
+        {
+            "number": number,
+            "label": recipe_label(trial["recipe"]),
+            "file": f"recipes/{number:02d}.json",
+            "on_front": on_front,
+            "chosen": trial["recipe"] == chosen,
+            **trial,
+        }
+        for number, (trial, on_front) in enumerate(zip(ordered, undominated(rows), strict=True), 1)
+    ]
+
+
+def sweep_text(figures: Mapping[str, Any], folder: Path) -> str:
+    points, original = figures["points"], figures["original"]
+    shown = [key for key in FIGURES if key in points[0]["quality"]]
+    lines = [
+        f"{figures['name']} for {figures['target']}, on {original['samples']} validation samples"
+        + (f"; the float model's AUROC is {original['auroc']:.2f}" if "auroc" in original else ""),
+        "",
+        f"{'':6}{'Flash':>10}{'RAM':>11}{'Instructions':>14}"
+        + "".join(f"{FIGURES[key]:>12}" for key in shown),
+    ]
+    for point in points:
+        count = count_text(point["instructions"]) if point["instructions"] else "-"
+        lines.append(
+            f"  {'*' if point['on_front'] else ' '}{point['number']:>3}"
+            f"{size_text(point['flash_bytes']):>10}{size_text(point['ram_bytes']):>11}{count:>14}"
+            + "".join(f"{point['quality'][key]:>12.2f}" for key in shown)
+            + f"  {point['label']}{' (the default)' * point['chosen']}"
+        )
+    errors = {name: own.get("int8", 0) for name, own in figures["sensitivity"].items()}
+    worst = sorted(errors, key=lambda name: -errors[name])[:_SHOWN_LAYERS]
+    lines += [
+        "",
+        "  * No other point is as good in every column. Instructions are emulated, not cycles.",
+        f"  Most sensitive to int8: {', '.join(worst)}",
+        *(
+            [f"  The default point: {figures['default_failed']}"]
+            if "default_failed" in figures
+            else []
+        ),
+        "",
+        f"  Report       {folder / 'report.html'}",
+        f"  Use a point  radarc export ... --recipe {folder / points[-1]['file']}",
+    ]
+    return printable(lines)
