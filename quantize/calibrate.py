@@ -14,6 +14,7 @@ from radarc.ir.graph import Array, Graph
 _DROPPED_BITS = 17
 _BINS = 1 << 32 - _DROPPED_BITS
 _TAIL = 1e-5
+_CLIPPING_WEIGHT = 5  # Rounding errors cancel in the next layer, and clipping errors add up.
 _SHRINKINGS = np.geomspace(1, 1 / 16, 65)
 
 
@@ -43,7 +44,7 @@ class Spread:
 
         with np.errstate(invalid="ignore"):
             errors = gain * ((highs - lows[:, None]) / 255) ** 2 / 12
-            errors += clipping(lows, -1)[:, None] + clipping(highs, 1)
+            errors += _CLIPPING_WEIGHT * (clipping(lows, -1)[:, None] + clipping(highs, 1))
         if not np.isfinite(errors).all():
             return self.low, self.high
         low, high = np.unravel_index(errors.argmin(), errors.shape)

@@ -15,6 +15,7 @@ from radarc.ops.limits import RELU, UNLIMITED
 # What a channel gains in precision, the weights that read it lose, so they meet part of the way.
 _STRENGTH = 0.6
 _MAX_GAIN = 8.0
+_HEADROOM = 1.2  # An unusual input may drive a weak channel harder than any sample did.
 
 
 def _is_free(node: Node) -> bool:
@@ -69,7 +70,7 @@ def equalize(graph: Graph, samples: Mapping[str, Array]) -> Graph:
     gains = {}
     for own in groups:
         shares = [ends[t] / ends[t].max(1, keepdims=True).clip(1e-30) for t in own if t in ends]
-        used = np.max(shares, axis=(0, 1)).clip(1e-9)
+        used = (_HEADROOM * np.max(shares, axis=(0, 1))).clip(1e-9, 1)
         gain = np.minimum(used**-_STRENGTH, _MAX_GAIN).astype(np.float32)
         gains.update({tensor: np.resize(gain, tensor.shape[-1]) for tensor in own})
     return graph.with_nodes(_with_gains(node, gains) for node in graph.nodes)

@@ -96,8 +96,8 @@ class Quantizer:
         """`tune` is given the integer graph and its float twin."""
         graph, spreads = self.prepared(recipe)
         wide = matching(recipe.int16, layer_names(graph), "int16")
-        widths = with_widths(graph, {*wide, *map(first_factor, wide)}, recipe.int16_ports)
-        spreads = {**spreads, **{new: spreads[old] for new, old in widths.origins.items()}}
+        widths = with_widths(graph, spreads, {*wide, *map(first_factor, wide)}, recipe.int16_ports)
+        spreads = widths.spreads
         fixed = {**self.fixed, **(self.settle(widths.graph, spreads) if self.settle else {})}
         with threadpool_limits(1):
             integer = convert(Scales(widths.graph, spreads, fixed, widths.wide, recipe.ranges))

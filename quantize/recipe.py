@@ -14,7 +14,7 @@ from radarc.errors import InputError
 from radarc.ir.graph import Graph
 from radarc.ops import Linear
 
-RangeMethod = Literal["min-max", "percentile", "least-error"]
+RangeMethod = Literal["least-error", "percentile", "min-max"]
 MAX_STEPS = 100_000
 Steps = Annotated[int, Field(ge=0, le=MAX_STEPS)]
 _MAX_BYTES = 1 << 20

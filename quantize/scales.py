@@ -29,6 +29,8 @@ from radarc.quantize.recipe import RangeMethod
 MIN_SCALE = 1e-9
 _DEAD_SCALE = 1e-6  # for a tensor that is always zero; a softmax could not take a finer one
 _GRID = 4097
+# A tensor this small shows too few values to tell its tails, and each of them carries much.
+_FEW, _HEADROOM = 256, 1.4
 _WIDE_HEADROOM = 2  # int16 has a bit to spare for values beyond the samples'
 
 
@@ -112,6 +114,8 @@ class Scales:
         # The user sees a port's values, and a rare one may be what they look for.
         if method == "min-max" or not maker or last in self.graph.outputs:
             low, high = spread.low, spread.high
+        elif tensor.size <= _FEW:
+            low, high = _HEADROOM * spread.low, _HEADROOM * spread.high
         elif method == "percentile":
             low, high = spread.percentiles()
         else:

@@ -77,12 +77,12 @@ class Sensitivity:
         return found
 
     def of_ranks(self, samples: Mapping[str, Array]) -> dict[str, dict[int, float]]:
-        """For the ranks that at least halve a large layer."""
+        """For the ranks that save at least a third of a large layer."""
         ops = {node: node.op for node in self.layers if isinstance(node.op, Linear)}
         total, options = sum(op.weights.size for op in ops.values()), {}
         for node, op in ops.items():
             sides = len(op.weights) + op.weights[0].size
-            ranks = [rank for rank in RANKS if 2 * rank * sides <= op.weights.size]
+            ranks = [rank for rank in RANKS if 1.5 * rank * sides <= op.weights.size]
             if can_factor(node) and ranks and op.weights.size >= _SMALL * total:
                 options[node] = ranks
         names = [node.output.name for node in options]

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from radarc.ops import LeakyRelu, Reshape, Sigmoid
+from radarc.ir.graph import Graph, Node
+from radarc.ops import Conv, LeakyRelu, Reshape, Sigmoid
 from tests.support import Builder
 
 EDGES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33)
@@ -50,6 +51,18 @@ def random_graph(seed, chains=14, awkward=False):
     plain = [b.conv(b.input(3, 9, 16), 5) for _ in range(3 * awkward)]
     graph = b.graph(*dict.fromkeys(outputs), *plain)
     return _with_awkward_layers(graph) if awkward else graph
+
+
+def packed_layers():
+    """int4 in whole and part tiles, in a dense layer, and in a depthwise one."""
+    b = Builder(9)
+    x = b.conv(b.input(3, 13, 5, name="for int4"), 19)
+    weights = b.rng.normal(size=(19, 3, 3, 1)).astype(np.float32)
+    x = b.add(Conv(weights, np.zeros(19, np.float32), padding=(1, 1), size=(3, 13)), x)
+    graph = b.graph(b.dense(x, 7), int4=("*",))
+    own = {t: replace(t, name=f"int4 {t.name}") for t in (*graph.inputs, *graph.producers)}
+    nodes = tuple(Node(n.op, (own[n.input],), own[n.output]) for n in graph.nodes)
+    return Graph((own[graph.inputs[0]],), nodes, (own[graph.outputs[0]],))
 
 
 def _with_awkward_layers(graph):

@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 
 from radarc.codegen.schedule import plan_network
+from radarc.formats.tflite.reader import read_tflite
+from radarc.formats.tflite.writer import write_tflite
+from radarc.ops import Conv
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.machines import running_builds
 from radarc.runtime.verify_network import verify_network
 from radarc.target import HOST, TARGETS
-from tests.codegen.graphs import random_graph
+from tests.codegen.graphs import packed_layers, random_graph
+from tests.formats.random_models import joined_graphs
 from tests.support import Builder, autoencoder, built, few_inputs, unbuilt_bundle
 
 GRAPHS = {f"random {seed}": lambda seed=seed: random_graph(seed) for seed in range(2)}
@@ -39,7 +43,7 @@ def test_c_equals_numpy_and_both_interpreters(tmp_path, kind, target):
 def test_each_x86_kernel(tmp_path, cpu, feature):
     if platform.system() != "Linux" or feature not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this processor has no {feature}")
-    graph, target = random_graph(7), replace(HOST, cpu=cpu)
+    graph, target = joined_graphs([random_graph(7), packed_layers()]), replace(HOST, cpu=cpu)
     unbuilt_bundle(tmp_path, graph, target)
     inputs = few_inputs(graph)
     np.testing.assert_equal(built(tmp_path, Toolchain(target)).infer(inputs), graph.predict(inputs))
@@ -50,6 +54,20 @@ def test_a_transposed_convolution_multiplies_no_zeros():
     graph = b.graph(b.conv(b.input(8, 8, 16), 16, stride=(2, 2), extra=(1, 1)))
     (_, step) = plan_network(graph, TARGETS["cortex-a53"].isa).steps
     assert step.constants["weights"].size == 16 * 9 * 16
+
+
+@pytest.mark.parametrize("target", ["host", "cortex-a53", "cortex-m4", "riscv32"])
+def test_int4_weights_take_half_the_bytes(target):
+    graph = packed_layers()
+    whole = graph.with_nodes(
+        replace(n, op=replace(n.op, weight_bits=8)) if isinstance(n.op, Conv) else n
+        for n in graph.nodes
+    )
+    sizes = (
+        [s.constants["weights"].nbytes for s in plan_network(own, TARGETS[target].isa).steps[1:]]
+        for own in (read_tflite(write_tflite(graph, "")), whole)
+    )
+    assert [2 * size for size in next(sizes)] == next(sizes)
 
 
 def test_activations_are_fused():

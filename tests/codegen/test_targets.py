@@ -17,7 +17,7 @@ from radarc.radar.recordings import read_recording
 from radarc.runtime.build import Toolchain
 from radarc.runtime.verify_pipeline import pipeline_fault, reference_decisions
 from radarc.target import TARGETS
-from tests.codegen.graphs import random_graph
+from tests.codegen.graphs import packed_layers, random_graph
 from tests.formats.random_models import joined_graphs, side_by_side
 from tests.support import built, few_inputs, frames_of, hood_sources, tool, unbuilt_bundle
 
@@ -43,10 +43,12 @@ void *memcpy(void *to, const void *from, size_t size) {
 @cache
 def layers():
     parts = [
-        side_by_side(range(60 if EVERYTHING else 6)),
+        side_by_side(range(60 if EVERYTHING else 4)),
         side_by_side(range(40, 70 if EVERYTHING else 42), 16),
+        side_by_side(range(80, 120 if EVERYTHING else 84), "mixed"),
+        packed_layers(),
     ]
-    graph = joined_graphs([random_graph(5, chains=14 if EVERYTHING else 6, awkward=True), *parts])
+    graph = joined_graphs([random_graph(5, chains=14 if EVERYTHING else 5, awkward=True), *parts])
     return graph, few_inputs(graph)
 
 

@@ -7,19 +7,21 @@ import numpy as np
 import pytest
 
 import radarc
-from radarc import quantize
 from radarc.codegen.kernels import convolution
 from radarc.errors import GateError, InputError
 from radarc.ops import LeakyRelu
 from radarc.pipeline import export, float_model
 from radarc.pipeline.open_source import open_source
 from radarc.pipeline.options import FamilyOptions, NetworkOptions
+from radarc.pipeline.wishes import Wishes
+from radarc.quantize import quantizer
+from radarc.quantize.calibrate import Spread
 from tests.support import autoencoder, cli, plant, save_model
 
 
-def failures(model, folder):
+def failures(model, folder, **options):
     with pytest.raises(GateError) as caught:
-        radarc.export(model, "cortex-a53", folder)
+        radarc.export(model, "cortex-a53", folder, **options)
     assert caught.value.exit_status == 1
     assert sorted(path.name for path in folder.iterdir()) == [
         "manifest.json",
@@ -39,7 +41,7 @@ def small(tmp_path):
 
 @pytest.fixture(scope="module")
 def prepared(hood_bundle):
-    return open_source("hood", FamilyOptions(), NetworkOptions())
+    return Wishes().source(open_source("hood", FamilyOptions(), NetworkOptions()))
 
 
 A53 = "integer graph = cortex-a53 C (emulated)"
@@ -104,13 +106,13 @@ def test_faults_in_the_pipeline(
 
 @pytest.mark.usefixtures("hood_bundle")
 def test_bad_quantization_fails_both_accuracy_gates(monkeypatch, tmp_path):
-    calibrate = quantize.calibrate
+    calibrate = quantizer.calibrate
 
     def too_wide(*arguments):
-        return {name: (40 * low, 40 * high) for name, (low, high) in calibrate(*arguments).items()}
+        return {name: Spread(40 * s.low, 40 * s.high) for name, s in calibrate(*arguments).items()}
 
-    monkeypatch.setattr(quantize, "calibrate", too_wide)
-    assert list(failures("hood", tmp_path / "b")) == [
+    monkeypatch.setattr(quantizer, "calibrate", too_wide)
+    assert list(failures("hood", tmp_path / "b", recipe={})) == [
         "int8 keeps the AUROC",
         "int8 keeps the decisions",
     ]
@@ -128,4 +130,4 @@ def test_a_wrong_float_graph_fails(monkeypatch, tmp_path):
         )
 
     monkeypatch.setattr(float_model, "simplify", wrong_slope)
-    assert "ONNX Runtime = float graph" in failures("hood", tmp_path / "b")
+    assert "ONNX Runtime = float graph" in failures("hood", tmp_path / "b", recipe={})

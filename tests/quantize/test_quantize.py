@@ -5,9 +5,11 @@ from radarc.errors import InputError
 from radarc.formats.tflite.reader import read_tflite
 from radarc.formats.tflite.writer import write_tflite
 from radarc.ops import LeakyRelu
-from radarc.quantize import calibrate, convert, quantize
+from radarc.quantize.calibrate import calibrate
 from radarc.quantize.leaky import split_leaky
-from tests.support import Builder, with_op
+from tests.support import Builder, quantize, with_op
+
+BEST = {"ranges": "least-error", "equalize": True, "rounding": "compensated"}
 
 
 @pytest.fixture
@@ -18,7 +20,7 @@ def model():
 
 
 def relative_error(graph, samples):
-    integer = quantize(graph, samples, {})
+    integer = quantize(graph, samples)
     (source,), (result,) = integer.inputs, integer.outputs
     codes = read_tflite(write_tflite(integer, "")).predict(
         {source.name: source.q.encode(samples["in0"])}
@@ -30,7 +32,7 @@ def relative_error(graph, samples):
 def test_calibration_ignores_the_order_of_samples(model):
     graph, samples = model
     shuffled = {"in0": np.random.default_rng(1).permutation(samples["in0"])}
-    first, second = (write_tflite(quantize(graph, s, {}), "") for s in (samples, shuffled))
+    first, second = (write_tflite(quantize(graph, s, **BEST), "") for s in (samples, shuffled))
     assert first == second
 
 
@@ -55,8 +57,8 @@ def test_bias_correction_removes_most_of_the_mean_error(model):
         (codes,) = integer.predict({"in0": integer.inputs[0].q.encode(samples["in0"])}).values()
         return np.abs((integer.outputs[0].q.decode(codes) - exact).mean(axis=0)).mean()
 
-    plain = convert(graph, calibrate(graph, samples), {})
-    assert mean_error(quantize(graph, samples, {})) < mean_error(plain) / 2
+    plain = quantize(graph, samples, correct_bias=False)
+    assert mean_error(quantize(graph, samples)) < mean_error(plain) / 2
 
 
 def test_nan_is_refused(model):
@@ -70,11 +72,11 @@ def test_a_split_leaky_relu_is_the_same_in_float_and_finer_in_int8():
     b = Builder(0)
     x = b.add(LeakyRelu(0.2), b.conv(b.input(8, 8, 1), 8))
     plain = b.float_graph(b.dense(b.add(LeakyRelu(0.1), b.conv(x, 4)), 50))
-    split, samples = split_leaky(plain, lambda name: True), b.samples(64)
+    split, samples = split_leaky(plain, ["t0", "t2"]), b.samples(64)
     (wanted,) = plain.predict(samples).values()
     np.testing.assert_allclose(*split.predict(samples).values(), wanted, atol=1e-5)
     errors = []
-    for graph in (quantize(g, samples, {}) for g in (plain, split)):
+    for graph in (quantize(g, samples) for g in (plain, split)):
         (codes,) = graph.predict(
             {t.name: t.q.encode(samples[t.name]) for t in graph.inputs}
         ).values()

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
 
-from radarc.report.accuracy import HeldOut, Judged, accuracy_figures, auroc_gate
+from radarc.report.accuracy import HeldOut, accuracy_figures, auroc_gate
 from radarc.report.errors import decisions_gate
+from radarc.report.judged import Judged
 
 LABEL = np.repeat(["person", "person", "ood", "ood"], [200, 200, 500, 100])
 DISTURBER = np.repeat(["", "fan", "fan", "none"], [200, 200, 500, 100])
@@ -12,7 +13,7 @@ SCORES = np.random.default_rng(0).normal(1.5 * (LABEL == "ood"))
 
 def figures(int8_scores, int8_threshold=1.0):
     def judged(scores, threshold):
-        return Judged(scores[:, None], np.array([threshold]), scores <= threshold)
+        return Judged(scores[:, None], np.array([threshold]), 1 * (scores <= threshold), scores)
 
     both = {"float": judged(SCORES, 1.0), "int8": judged(int8_scores, int8_threshold)}
     activity = np.where(LABEL == "ood", "", "sitting")

@@ -1,6 +1,6 @@
 """The operations that graphs are made of. Those that compute take (1, height, width, channels)."""
 
-from radarc.ops.activations import Elu, HardSwish, Sigmoid, Squash, Tanh
+from radarc.ops.activations import Elu, HardSigmoid, HardSwish, Sigmoid, Squash, Tanh
 from radarc.ops.binary import Add, Binary, Maximum, Minimum, Multiply, PRelu, Subtract
 from radarc.ops.layout import Concat, Constant, Reshape, Select, Transpose
 from radarc.ops.linear import ChannelAffine, Conv, Linear, TransposedConv
@@ -22,6 +22,7 @@ __all__ = [
     "Elu",
     "Function",
     "Fused",
+    "HardSigmoid",
     "HardSwish",
     "LeakyRelu",
     "Linear",

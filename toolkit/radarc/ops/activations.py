@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -132,6 +133,18 @@ class HardSwish(Unary):
     @staticmethod
     def _factors(node: Node) -> Array:
         return node.input.q.scale / 128 / np.array([node.output.q.scale, 3 / 2**15], np.float32)
+
+
+@dataclass(frozen=True)
+class HardSigmoid(Unary):
+    """In a float graph. Quantizing makes it a table."""
+
+    kind = "hard-sigmoid"
+    slope: float
+    offset: float
+
+    def run_float(self, *inputs: Array) -> Array:
+        return np.clip(self.slope * inputs[0] + self.offset, 0, 1)
 
 
 class Elu(Unary):

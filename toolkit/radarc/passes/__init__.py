@@ -14,6 +14,7 @@ _ORDER = (
     fold_padding,
     fold_crops,
     fold_affine,
+    fold_layout_into_dense,
     merge_layout,
     fuse_limits,
     fuse_pointwise,

@@ -108,6 +108,11 @@ def fold_layout_into_dense(graph: Graph) -> Graph:
                 op = replace(
                     op, weights=op.weights[places], bias=op.bias[places], weight_scales=scales
                 )
-                ordered = activated(rewriter.add(op, producers[source].inputs, source), run)
+                # Recipes name float layers, and the interpreters' tensors are compared by name.
+                if source.quantization:
+                    source = rewriter.add(op, producers[source].inputs, source)
+                else:
+                    rewriter.put(op, producers[source].inputs, source)
+                ordered = activated(source, run)
                 rewriter.put(Reshape(node.output.shape), (ordered,), node.output)
     return rewriter.result()

@@ -14,8 +14,9 @@ from radarc.quantize.plans import promotions
 from radarc.quantize.recipe import RangeMethod, Recipe
 from radarc.quantize.sensitivity import Sensitivity
 
-# What another method must gain, as a share of the error, to be more than luck.
-_REAL_GAIN = 0.02
+# The methods are tried from the usual best onwards. A later one must gain this share of the error,
+# which is more than luck gives on so few samples.
+_REAL_GAIN = 0.1
 _WORTH_INT16 = 0.2
 
 
@@ -33,11 +34,11 @@ def best_methods(problem: Problem) -> Choice:
         # Fitting the layers is slow, and gains about as much with any ranges.
         rough = [
             problem.base.but(equalize=equalize, ranges=ranges, correct_bias=False)
-            for equalize, ranges in product((False, True), get_args(RangeMethod))
+            for equalize, ranges in product((True, False), get_args(RangeMethod))
         ]
         tried = list(map(attempt, rough))
         best = Recipe(**_least(tried)["recipe"]).but(correct_bias=True)
-        return [*tried, attempt(best), attempt(best.but(rounding="compensated"))]
+        return [*tried, attempt(best.but(rounding="compensated")), attempt(best)]
 
     def attempt(recipe: Recipe) -> dict[str, Any]:
         error = probe_error(problem.judge, problem.quantizer.integer(recipe))

@@ -42,7 +42,7 @@ from radarc.quantize.recipe import Recipe, layer_names
 from radarc.radar.recordings import Recording
 from radarc.storage import digest
 
-_CALIBRATED, _ENOUGH_TO_CHOOSE = 1000, 500  # windows
+_CALIBRATED, _VALIDATED, _ENOUGH_TO_CHOOSE = 1000, 5000, 500  # windows
 _DEVELOPMENT_SHARE = 0.5  # of its scenes
 
 
@@ -151,7 +151,10 @@ def family_problem(
             [fitting.at_most(_CALIBRATED * 3 // 4), further[joins].at_most(_CALIBRATED // 4)]
         )
         validation = further[~joins]
-    validation, scorer = affordable(validation, exact.graph), Scorer.of(spec, exact.graph)
+    validation, scorer = (
+        affordable(validation, exact.graph, _VALIDATED),
+        Scorer.of(spec, exact.graph),
+    )
     samples = scorer.inputs(affordable(typical, exact.graph, _CALIBRATED).images)
     fixed = dict.fromkeys(samples, Quantization(*spec.pixel))
     origin, seen = (

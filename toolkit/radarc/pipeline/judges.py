@@ -169,7 +169,7 @@ class DecisionJudge:
         crossing = np.abs(before.clip(-reach, reach) - after.clip(-reach, reach)) / (2 * reach)
         changed = judged.verdicts != self._float[1].verdicts
         error = 100 * float(np.mean(crossing + (changed & ((before > 0) == (after > 0)))))
-        quality = {"error": error, "changed": 100 * float(changed.mean())}
+        quality = {"error": error, "changed": error, "counted": 100 * float(changed.mean())}
         quality |= self._aurocs(head, judged)
         loss = self.original.get("auroc", 0) - quality.get("auroc", 0)
         return {**quality, "falls_short": error > _CHANGED_AIM or loss > _AUROC_AIM}

@@ -21,7 +21,8 @@ from radarc.runtime.build import Toolchain
 from radarc.target import Isa
 
 _TUNING_MACS, _TUNING_STEPS = 3e10, (100, 300)  # for one sample, over all the steps
-_CODE_BYTES, _LAYER_BYTES = 6 << 10, 1 << 10  # a first guess, which the trials correct
+# A first guess at what is no weight, which the trials correct.
+_CODE_BYTES, _PIPELINE_BYTES, _LAYER_BYTES = 4 << 10, 12 << 10, 1280
 _ROUNDS, _SLACK = 3, 0.08
 _AUROC_TIE = 0.2
 
@@ -96,7 +97,7 @@ def within_budget(
     limits = {"budget": {"flash_bytes": budget.flash, "ram_bytes": budget.ram}}
     plain = forms(problem.quantizer.graph, {}, {}, isa)
     start, whole = problem.base, size_of(plain, np.inf)
-    overhead = _CODE_BYTES + _LAYER_BYTES * len(plain)
+    overhead = _CODE_BYTES + _PIPELINE_BYTES * problem.has_head + _LAYER_BYTES * len(plain)
     if budget.flash is None or whole <= budget.flash:
         choice, start = default_choice(problem), best_methods(problem).recipe
         trials, findings = run_trials(problem, [choice.recipe], tools, name), choice.findings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -78,6 +79,9 @@ def run_trials(
         )
         results = parallel(delayed(_in_worker)(problem, own, tools, name) for own in missing)
         title = f"Measuring {len(missing)} of {len(wanted)} variants on {tools.target.name}"
-        for recipe, trial in tracked(results, title, len(missing)):
-            problem.remembered(key(recipe), trial.copy)
+        with warnings.catch_warnings():
+            # joblib replaces a worker that has grown, as loading PyTorch makes it do.
+            warnings.filterwarnings("ignore", "A worker stopped")
+            for recipe, trial in tracked(results, title, len(missing)):
+                problem.remembered(key(recipe), trial.copy)
     return [problem.remembered(key(recipe), dict) for recipe in wanted]

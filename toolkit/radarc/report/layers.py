@@ -11,6 +11,7 @@ import numpy as np
 from radarc.codegen.schedule import Plan
 from radarc.codegen.steps import Step
 from radarc.ir.graph import Array, Tensor
+from radarc.ops import Reshape
 
 
 def snr_db(exact: Array, noise_power: float) -> float:
@@ -18,23 +19,29 @@ def snr_db(exact: Array, noise_power: float) -> float:
     return float(10 * np.log10((signal + 1e-30) / (noise_power + 1e-30)))
 
 
-def _twin_name(tensor: Tensor, floats: Mapping[str, Array]) -> str | None:
-    """A conversion between int8 and int16 has the values of the tensor that it is named after."""
-    name = re.sub(r"#int(8|16)$", "", tensor.name)
-    return name if name in floats and floats[name][0].size == tensor.size else None
+def _twin(tensor: Tensor, floats: Mapping[str, Array]) -> Array | None:
+    """A conversion between int8 and int16 is named after the tensor whose values it has."""
+    values = floats.get(re.sub(r"#int(8|16)$", "", tensor.name))
+    return values if values is not None and values[0].size == tensor.size else None
 
 
-def _saturated(step: Step, floats: Mapping[str, Array]) -> float:
-    """The per cent of float values beyond a range. A sigmoid's flat ends, say, do not count."""
-    first, result = step.nodes[0].output, step.output.tensor
-    exact = floats[str(_twin_name(result, floats))].ravel()
-    name = _twin_name(first, floats)
-    codes = first.q.encode(floats[name]) if name else result.q.encode(exact)
-    beyond = np.isin(codes, (first if name else result).q.codes)
-    for node in step.nodes[1:] if name else ():
-        codes = node.run(codes)
-    wrong = np.abs(result.q.decode(codes).ravel() - exact) > 1.5 * result.q.scale
-    return 100 * float(np.mean(beyond.ravel() & wrong))
+def _errors(
+    step: Step, codes: Mapping[str, Array], floats: Mapping[str, Array]
+) -> dict[str, float]:
+    work = [node for node in step.nodes if not isinstance(node.op, Reshape)]
+    if not work or (exact := _twin(result := work[-1].output, floats)) is None:
+        return {}
+    noise = float(np.mean((result.q.decode(codes[result.name]).ravel() - exact.ravel()) ** 2))
+    # Values beyond a range count only if that shows: a sigmoid's flat ends need no codes.
+    if (start := _twin(work[0].output, floats)) is None:
+        work, start = work[-1:], exact
+    own = work[0].output.q.encode(start).ravel()
+    at_an_end = np.isin(own, work[0].output.q.codes)
+    for node in work[1:]:
+        own = node.run(own)
+    wrong = np.abs(result.q.decode(own) - exact.ravel()) > 1.5 * result.q.scale
+    saturated = 100 * float(np.mean(at_an_end & wrong))
+    return {"rms_error": noise**0.5, "snr_db": snr_db(exact, noise), "saturated": saturated}
 
 
 def layer_figures(
@@ -43,7 +50,6 @@ def layer_figures(
     """`codes` and `floats` hold every tensor of both graphs for the same inputs."""
     rows = []
     for step in plan.steps:
-        tensor = step.output.tensor
         row: dict[str, Any] = {
             "symbol": step.symbol,
             "name": step.name,
@@ -58,11 +64,5 @@ def layer_figures(
             "rms_error": None,
             "snr_db": None,
         }
-        if codes and floats and step.nodes and (name := _twin_name(tensor, floats)):
-            exact = floats[name].ravel()
-            noise = float(np.mean((tensor.q.decode(codes[tensor.name]).ravel() - exact) ** 2))
-            row["rms_error"] = noise**0.5
-            row["snr_db"] = snr_db(exact, noise)
-            row["saturated"] = _saturated(step, floats)
-        rows.append(row)
+        rows.append(row | (_errors(step, codes, floats) if codes and floats else {}))
     return rows

@@ -28,6 +28,7 @@ from radarc.ops import (
     Binary,
     Clip,
     Function,
+    HardSigmoid,
     HardSwish,
     LeakyRelu,
     Maximum,
@@ -54,10 +55,6 @@ def _elu(alpha: float, gain: float = 1, width: float = 1) -> Unary:
     return Function("ELU", elu)
 
 
-def _hard_sigmoid(slope: float, offset: float) -> Unary:
-    return Function("hard-sigmoid", lambda x: np.clip(slope * x + offset, 0, 1))
-
-
 def _silu(alpha: float) -> Unary:
     return Function("SiLU", lambda x: x * sigmoid(alpha * x))
 
@@ -68,7 +65,7 @@ _ACTIVATIONS: dict[str, Callable[[Call], Unary]] = {
     "Sigmoid": lambda call: Sigmoid(),
     "Tanh": lambda call: Tanh(),
     "HardSwish": lambda call: HardSwish(),
-    "HardSigmoid": lambda call: _hard_sigmoid(call.get("alpha", 0.2), call.get("beta", 0.5)),
+    "HardSigmoid": lambda call: HardSigmoid(call.get("alpha", 0.2), call.get("beta", 0.5)),
     "Swish": lambda call: _silu(call.get("alpha", 1.0)),
     "Gelu": lambda call: function("tanh GELU" if call.get("approximate") == "tanh" else "GELU"),
     "Elu": lambda call: _elu(call.get("alpha", 1.0)),
