@@ -48,7 +48,7 @@ def simulated_examples(
             delayed(_windows)(s, c, spec, library, most)
             for s, c in zip(scenes, changes, strict=True)
         )
-        results = Parallel(n_jobs=-1, return_as="generator")(jobs)
+        results = Parallel(-1, "loky", return_as="generator")(jobs)
         rows = [
             (window.images, window.contrast, window.frame, index, distorted)
             for index, found in enumerate(tracked(results, f"Simulating {purpose}", len(scenes)))

@@ -92,7 +92,7 @@ def _cached_for_each(
     ]
     if missing:
         slow = sum(entry.duration_s for entry, _ in missing) * effort
-        run = Parallel(-1 if slow > _PARALLEL_FROM_S else 1, return_as="generator")
+        run = Parallel(-1 if slow > _PARALLEL_FROM_S else 1, "loky", return_as="generator")
         for _ in tracked(
             run(delayed(_store)(compute, *job) for job in missing), purpose, len(missing)
         ):

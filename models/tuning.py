@@ -19,7 +19,7 @@ from radarc.quantize.convert import as_bias
 
 BATCH = 16
 # In units of a channel's own weights, since batch normalisation has left those of any size.
-_FLOAT_RATE, _INTEGER_RATE = 1e-2, 5e-4
+_FLOAT_RATE, _INTEGER_RATE = 4e-3, 5e-4
 _CHECKED_SHARE, _MAX_CHECKED = 8, 64
 
 

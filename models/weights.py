@@ -38,7 +38,7 @@ _KEPT_BYTES = {TRAIN: 1 << 20, THRESHOLDS: 2 << 20, TEST: 4 << 20}  # of windows
 _LEAST_KEPT, _PREPARING_FRAMES = 200, 400
 
 
-def _code(family: Family) -> list[Path]:
+def code_of(family: Family) -> list[Path]:
     return sorted([*Path(__file__).parent.glob("*.py"), *family.folder.glob("*.py")])
 
 
@@ -138,7 +138,7 @@ def checkpoint_for(design: Description) -> Checkpoint:
             return shipped
         announce(f"The shipped weights do not suit ({'; '.join(reasons)}); using retrained ones.")
         start, recipe = shipped if family.starts_from_shipped else None, family.adaptation
-    name = f"{family.name}-{design.size}-{digest(design, family.shipped, *_code(family))}"
+    name = f"{family.name}-{design.size}-{digest(design, family.shipped, *code_of(family))}"
     return Checkpoint.load(
         cached(
             f"checkpoints/{name}.safetensors",
@@ -190,7 +190,7 @@ def trained(
         data.distorted,
         *(start.weights.values() if start else ()),
     )
-    key = digest(design, recipe, seed, *(values.tobytes() for values in given), *_code(family))
+    key = digest(design, recipe, seed, *(values.tobytes() for values in given), *code_of(family))
     with seeded(seed):
         network = network_of(start, design.classes) if start else family.network(design)
         return network, (train or family.train)(network, data, recipe, Run(key, team))

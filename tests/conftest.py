@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -53,4 +54,12 @@ def hood_bundle(private_cache):
 
 @pytest.fixture(scope="session")
 def walking_bundle(private_cache, outside_data):
-    return _once(private_cache, "walking", radar=outside_data / "recordings/ifxdaq-walking")
+    """Retrained for a real sensor, in less than the usual time."""
+    from radarc.models.hood.family import HoodFamily
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            HoodFamily, "adaptation", replace(HoodFamily.adaptation, recordings=200, steps=250)
+        )
+        radar = outside_data / "recordings/ifxdaq-walking"
+        return _once(private_cache, "walking", radar=radar, precision="int8")

@@ -50,8 +50,8 @@ FORCE_INLINE void accumulate(int pixels, int32_t *sums, const widened *inputs, i
 FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
-    int32_t sums[2][TILE_PIXELS] = {{0}};
-    UNROLL for (int c = 0; c < 2 && !packed; c++) sums[c][0] = sums[c][1] = scales[c];
+    const int32_t first = packed ? 0 : scales[0], second = packed ? 0 : scales[1];
+    int32_t sums[2][TILE_PIXELS] = {{first, first}, {second, second}};
     const int8_t *const *last_row = rows + part->runs;
     do {
         const int8_t *x[TILE_PIXELS] = {*rows + start, *rows + start + (pixels - 1) * layer->input_step};

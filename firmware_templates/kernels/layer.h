@@ -8,7 +8,12 @@
 
 #if defined(__GNUC__)
 #define FORCE_INLINE static inline __attribute__((always_inline, unused))
+#if defined(__clang__) || __GNUC__ < 8
 #define NO_INLINE static __attribute__((noinline, unused))
+#else
+/* GCC 12 can address a loop from zero, take that for a null pointer, and drop the call as useless. */
+#define NO_INLINE static __attribute__((noipa, unused))
+#endif
 #define UNROLL _Pragma("GCC unroll 16")
 typedef int16_t __attribute__((may_alias)) wide_value; /* The scratch has another declared type. */
 #else

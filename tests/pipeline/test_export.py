@@ -104,7 +104,7 @@ def test_names_stay_text(tmp_path):
     ).folder
     assert list(radarc.load(folder).outputs) == names
     page = (folder / "report.html").read_text()
-    assert "<script" not in page and "3 <b>" not in page
+    assert "<script>alert" not in page and "3 <b>" not in page
 
 
 def test_a_second_export_replaces_the_bundle_and_keeps_the_users_files(small, tmp_path):

@@ -21,6 +21,7 @@ from radarc.pipeline.open_source import open_source
 from radarc.pipeline.options import FamilyOptions, NetworkOptions
 from radarc.quantize.recipe import Recipe
 from radarc.report.front import undominated
+from radarc.storage import cache_root
 from tests.support import autoencoder, cli, save_model, tool
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -75,7 +76,7 @@ def folder(tmp_path_factory):
 def swept(folder):
     """Its trials run on a Dask cluster."""
     with LocalCluster(
-        n_workers=1, processes=True, host="127.0.0.1", dashboard_address=None, threads_per_worker=1
+        n_workers=2, processes=True, host="127.0.0.1", dashboard_address=None, threads_per_worker=1
     ) as cluster:
         done = cli(
             *("sweep", folder / "net.onnx", "--target", "cortex-m4", "--data", folder / "x.npy"),
@@ -121,12 +122,10 @@ def test_a_point_s_recipe_gives_that_point(folder, swept, tmp_path):
     assert Recipe.read(tmp_path / "b/recipe.json").fields == point["recipe"]
 
 
-def test_a_sweep_resumes(folder, swept, monkeypatch, private_cache, tmp_path):
+def test_a_sweep_resumes(folder, swept, monkeypatch, tmp_path):
     last, measured, measure = swept["points"][-1], [], trials._measure
     stored = (
-        path
-        for path in private_cache.glob("searches/*/*.json")
-        if "flash_bytes" in path.read_text()
+        path for path in cache_root().glob("searches/*/*.json") if "flash_bytes" in path.read_text()
     )
     next(p for p in stored if json.loads(p.read_text())["recipe"] == last["recipe"]).unlink()
     monkeypatch.setattr(

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
+from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from radarc.report.accuracy import HeldOut, accuracy_figures, auroc_gate
 from radarc.report.errors import decisions_gate
 from radarc.report.judged import Judged
+from radarc.report.metrics import metric_draws, resampled
 
 LABEL = np.repeat(["person", "person", "ood", "ood"], [200, 200, 500, 100])
 DISTURBER = np.repeat(["", "fan", "fan", "none"], [200, 200, 500, 100])
@@ -41,6 +43,22 @@ def test_metrics_follow_their_definitions():
     low, high = own["auroc"]["interval"]
     assert low < own["auroc"]["value"] < high < low + 8
     assert passes(found) == [True, True]
+
+
+def test_each_draw_of_the_bootstrap_is_scikit_learn_s():
+    tied, person, recording = SCORES.round(1), LABEL == "person", np.arange(1000) // 50
+    draws = metric_draws(tied, person, recording)
+    for draw, weights in zip(draws[:5] / 100, resampled(recording), strict=False):
+        false_rate, true_rate, _ = roc_curve(
+            person, -tied, sample_weight=weights, drop_intermediate=False
+        )
+        wanted = [
+            roc_auc_score(person, -tied, sample_weight=weights),
+            average_precision_score(person, -tied, sample_weight=weights),
+            average_precision_score(~person, tied, sample_weight=weights),
+            *false_rate[np.searchsorted(true_rate, (0.95, 0.8))],
+        ]
+        np.testing.assert_allclose(draw, wanted)
 
 
 def test_a_lower_auroc_fails_even_where_no_decision_changes():

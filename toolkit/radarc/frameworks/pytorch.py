@@ -10,6 +10,8 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from torch import nn
 from radarc.errors import InputError
 from radarc.formats import refusal
 from radarc.ir.graph import Array
+from radarc.storage import cached, digest
 
 
 def _flattened(result: Any, name: str = "output") -> dict[str, torch.Tensor]:
@@ -204,6 +207,21 @@ class TorchModel:
         finally:
             for module, training in flags.items():
                 module.training = training
+
+
+class RememberedModel(TorchModel):
+    """Exporting takes seconds, so it is done once for each `key`. The checks still run each time."""
+
+    def __init__(self, key: str, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._key = digest(key, Path(__file__), torch.__version__, version("onnxscript"))
+
+    def to_onnx(self) -> onnx.ModelProto:
+        export = super().to_onnx
+        path = cached(
+            f"onnx/{self._key}.onnx", lambda p: p.write_bytes(export().SerializeToString())
+        )
+        return onnx.load_from_string(path.read_bytes())
 
 
 def _explain(failure: BaseException, module: nn.Module) -> str:

@@ -19,7 +19,7 @@ from radarc.dsp.base import Spec
 from radarc.dsp.head import Head, hold_frames
 from radarc.errors import InputError
 from radarc.formats.tflite.writer import write_tflite
-from radarc.frameworks.pytorch import TorchModel
+from radarc.frameworks.pytorch import RememberedModel
 from radarc.ir.graph import Graph, Quantization
 from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint, DataRecord, Description
@@ -27,7 +27,7 @@ from radarc.models.data import simulated_set, split_windows
 from radarc.models.family import DEVELOPMENT, Family
 from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
-from radarc.models.weights import checkpoint_for, differences, network_of, weight_counts
+from radarc.models.weights import checkpoint_for, code_of, differences, network_of, weight_counts
 from radarc.pipeline.budget import Budget, Needs
 from radarc.pipeline.family_accuracy import FamilyEvaluator, affordable
 from radarc.pipeline.float_model import from_torch
@@ -140,7 +140,11 @@ def family_problem(
     example = {
         name: np.zeros((2, 1, *spec.image_shape), np.float32) for name in network.input_names
     }
-    exact = from_torch(TorchModel(network, example, output_names=network.output_names), None)
+    weights = (checkpoint.weights[name].tobytes() for name in sorted(checkpoint.weights))
+    key = digest(design, *code_of(family), *weights)
+    exact = from_torch(
+        RememberedModel(key, network, example, output_names=network.output_names), None
+    )
     fitting = affordable(windows[THRESHOLDS], exact.graph)
     if TRAIN in windows or windows is checkpoint.samples:
         typical, validation = _recorded_validation(windows, fitting)

@@ -17,6 +17,7 @@ from radarc.models.scoring import Scorer
 from radarc.pipeline.samples import Samples
 from radarc.report.errors import LOW_SNR_DB, error_figures
 from radarc.report.judged import Judged, judge_windows, negatives_among
+from radarc.report.metrics import auroc
 
 Predict = Callable[[Mapping[str, Array]], Mapping[str, Array]]  # codes to codes
 # `error` estimates what is lost, in per cent: of the decisions, or else of the outputs' size.
@@ -176,8 +177,6 @@ class DecisionJudge:
 
     def _aurocs(self, head: Head, judged: Judged) -> dict[str, float]:
         """The classes' mean, where there is something to reject."""
-        from radarc.report.metrics import auroc  # slow to import
-
         labels = self.windows.label
         others = negatives_among(~np.isin(labels, list(head.classes)), self.windows.disturber)
         found = [

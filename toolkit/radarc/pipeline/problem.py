@@ -28,6 +28,7 @@ class Variant:
     reference: Graph  # in float: the original, or what the recipe has reshaped it to
     twin: Graph  # the same function, with the integer graph's tensors
     graph: Graph
+    tuned_in_vain: bool = False
 
 
 @cache
@@ -65,29 +66,35 @@ class Problem:
     def variant(self, recipe: Recipe) -> Variant:
         if self.has_head:
             recipe = recipe.but(int16_ports=False)
-        shape = recipe.ranks, recipe.int4, recipe.tuning_steps
+        gained = []
+
+        def tuned(graph: Graph, twin: Graph, teacher: Graph, steps: int, what: object) -> Graph:
+            if not steps:
+                return graph
+            result = self._tuned(graph, twin, teacher, steps, what)
+            gained.append(result is not graph)
+            return result
+
+        original, shape = self.quantizer.graph, (recipe.ranks, recipe.int4, recipe.tuning_steps)
         reference = self.quantizer.reshaped(
-            recipe,
-            lambda graph: self._tuned(
-                graph, graph, self.quantizer.graph, recipe.tuning_steps, shape
-            ),
+            recipe, lambda own: tuned(own, own, original, recipe.tuning_steps, shape)
         )
         quantizer = self.quantizer.of(reference)
         graph = quantizer.integer(
-            recipe, lambda own, twin: self._tuned(own, twin, reference, recipe.qat_steps, recipe)
+            recipe, lambda own, twin: tuned(own, twin, reference, recipe.qat_steps, recipe)
         )
-        return Variant(recipe, reference, quantizer.prepared(recipe)[0], graph)
+        twin = quantizer.prepared(recipe)[0]
+        return Variant(recipe, reference, twin, graph, bool(gained) and not any(gained))
 
     def _tuned(self, graph: Graph, twin: Graph, teacher: Graph, steps: int, what: object) -> Graph:
-        if not steps:
-            return graph
+        """The graph itself, if tuning finds nothing better."""
         key, parts = digest(self.key, what), ("weights", "bias")
 
         def write(path: Path) -> None:
             from radarc.models.tuning import fine_tune  # Only this needs PyTorch.
 
             tuned = fine_tune(graph, twin, teacher, self.quantizer.samples, steps, key)
-            layers = (node for node in tuned.nodes if isinstance(node.op, Linear))
+            layers = (n for n in tuned.nodes if isinstance(n.op, Linear) and tuned is not graph)
             arrays = {f"{n.output.name}/{p}": getattr(n.op, p) for n in layers for p in parts}
             save_file({name: np.ascontiguousarray(own) for name, own in arrays.items()}, path)
 
@@ -99,4 +106,4 @@ class Problem:
             weights, bias = (stored[f"{node.output.name}/{part}"] for part in parts)
             return replace(node, op=replace(node.op, weights=weights, bias=bias))
 
-        return graph.with_nodes(map(restored, graph.nodes))
+        return graph.with_nodes(map(restored, graph.nodes)) if stored else graph

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -77,14 +77,15 @@ def sweep(
     check_count("fine-tune", fine_tune, range(MAX_STEPS + 1))
     check_count("jobs", jobs, range(1, _MAX_JOBS + 1))
     order = Order.of(model, tools, None, output, (radar, data), "-sweep")
-    with _backend(dask):
+    with _cluster(dask):
         family = FamilyOptions(size, Path(radar) if radar else None, window)
         problem = open_source(model, family, NetworkOptions(data, example_inputs, front_end, head))
         if not isinstance(problem, Problem):
             raise InputError("This model is quantized already. Give its float model.")
         default, plain = default_choice(problem), best_methods(problem).recipe
         recipes = [default.recipe, *_recipes(problem, plain, tools.target.isa, fine_tune)]
-        trials = run_trials(problem, recipes, tools, order.name, jobs or -1)
+        with parallel_config("dask") if dask else nullcontext():
+            trials = run_trials(problem, recipes, tools, order.name, jobs or -1)
     findings = {
         **default.findings,
         "original": problem.judge.original,
@@ -122,18 +123,14 @@ def _recipes(problem: Problem, plain: Recipe, isa: Isa, steps: int | None) -> It
     yield problem.base.but(correct_bias=False)
 
 
-@contextmanager
-def _backend(address: str | None) -> Iterator[None]:
-    if address is None:
-        yield
-        return
+def _cluster(address: str | None) -> AbstractContextManager[object]:
+    if not address:
+        return nullcontext()
     try:
         from distributed import Client
     except ImportError:
         raise InputError("--dask needs Dask: pip install 'radarc[dask]'.") from None
     try:
-        client = Client(address, timeout=_CONNECTING_S)
+        return Client(address, timeout=_CONNECTING_S)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}. Start one.") from None
-    with client, parallel_config("dask"):
-        yield

@@ -67,5 +67,9 @@ class Wishes:
             recipe = recipe.but(tuning_steps=steps * recipe.reshapes, qat_steps=steps)
         announce("Quantizing")
         variant = opened.variant(recipe)
-        findings = {"recipe": variant.recipe.fields, **choice.findings}
+        findings = {
+            "recipe": variant.recipe.fields,
+            "tuned_in_vain": variant.tuned_in_vain,
+            **choice.findings,
+        }
         return replace(opened.finish(variant), quantization=findings)

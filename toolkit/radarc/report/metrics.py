@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from radarc.ir.graph import Array
 
@@ -18,26 +17,40 @@ METRICS = {
     "fpr95": "FPR95",
     "fpr80": "FPR80",
 }
-_RESAMPLES = 200
+_RESAMPLES, _AT_ONCE = 200, 1 << 20
 
 
 def auroc(scores: Array, people: Array, others: Array) -> float | None:
     chosen = people | others
-    return 100 * float(roc_auc_score(others[chosen], scores[chosen])) if people.any() else None
+    usable = people.any() and others.any()
+    return float(_metrics(scores[chosen], ~others[chosen])[0, 0]) if usable else None
 
 
-def _metrics(scores: Array, person: Array, weights: Array | None = None) -> list[float]:
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        false_rate, true_rate, _ = roc_curve(
-            person, -scores, sample_weight=weights, drop_intermediate=False
-        )
-        values = (
-            np.trapezoid(true_rate, false_rate),
-            average_precision_score(person, -scores, sample_weight=weights),
-            average_precision_score(~person, scores, sample_weight=weights),
-            *false_rate[np.searchsorted(true_rate, (0.95 - 1e-12, 0.8 - 1e-12))],
-        )
-    return [100 * float(value) for value in values]
+def _metrics(scores: Array, person: Array, weights: Array | None = None) -> Array:
+    """(rows of weights, METRICS), as scikit-learn gives them, with one sort for a whole bootstrap."""
+    order = np.argsort(scores, kind="stable")
+    ties = np.unique(scores[order], return_index=True)[1]
+    weights = np.ones((1, len(scores))) if weights is None else weights[:, order]
+    people, others = (np.add.reduceat(weights * side[order], ties, 1) for side in (person, ~person))
+
+    def shares(counts: Array) -> Array:
+        return counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
+
+    def average_precision(wanted: Array, rest: Array) -> Array:
+        precision = wanted.cumsum(axis=1) / np.maximum((wanted + rest).cumsum(axis=1), 1)
+        return np.average(precision, 1, wanted)
+
+    true_rate, false_rate = shares(people), shares(others)
+    values = (
+        np.average(true_rate - people / people.sum(axis=1, keepdims=True) / 2, 1, others),
+        average_precision(people, others),
+        average_precision(others[:, ::-1], people[:, ::-1]),
+        *(
+            np.min(false_rate, 1, initial=1, where=true_rate >= rate - 1e-12)
+            for rate in (0.95, 0.8)
+        ),
+    )
+    return 100 * np.stack(values, axis=1)
 
 
 def resampled(recording: Array) -> Iterator[Array]:
@@ -63,10 +76,12 @@ def metric_draws(scores: Array, person: Array, recording: Array) -> Array:
     """(resamples, METRICS). Each side needs two recordings."""
     enough = min(len(np.unique(recording[side])) for side in (person, ~person)) > 1
     usable = (w for w in resampled(recording) if enough and w[person].any() and w[~person].any())
-    return np.array([_metrics(scores, person, weights) for weights in usable]).reshape(
-        -1, len(METRICS)
-    )
+    found = [np.zeros((0, len(METRICS)))]
+    while block := list(islice(usable, max(_AT_ONCE // len(scores), 1))):
+        found.append(_metrics(scores, person, np.array(block)))
+    return np.concatenate(found)
 
 
 def metric_estimates(scores: Array, person: Array, draws: Array) -> dict[str, Any]:
-    return dict(zip(METRICS, map(estimate, _metrics(scores, person), draws.T), strict=True))
+    values = _metrics(scores, person)[0].tolist()
+    return dict(zip(METRICS, map(estimate, values, draws.T), strict=True))

@@ -99,6 +99,10 @@ def choice_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
         ("Precision", recipe_label(found["recipe"], listed=True)),
         ("", methods_text(found["recipe"])),
     ]
+    if found["tuned_in_vain"]:
+        rows.append(
+            ("", "fine-tuning found nothing better, so the weights are as they were before it")
+        )
     if "promotion" in found:
         rows.append(("", promotion_text(found)))
     if budget := found.get("budget"):

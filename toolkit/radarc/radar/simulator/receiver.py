@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.fft import irfft, rfft
 
 from radarc.radar.config import ADC_MAX, RadarConfig
 from radarc.radar.simulator.motion import Floats, from_db, log_uniform, wander
@@ -87,5 +88,5 @@ class Receiver:
         thermal = _THERMAL_NOISE * amplifier * from_db(rng.uniform(-1.5, 2.5))
         density = np.sqrt((thermal * self._low_pass(hertz)) ** 2 * flicker + _ADC_NOISE**2)
         white = rng.standard_normal((_NOISE_CHIRPS, config.samples), np.float32)
-        coloured = np.fft.irfft(np.fft.rfft(white) * density.astype(np.float32), config.samples)
+        coloured = irfft(rfft(white) * density.astype(np.float32), config.samples)
         return coloured.astype(np.float32)
