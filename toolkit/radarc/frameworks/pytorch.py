@@ -210,7 +210,7 @@ class TorchModel:
 
 
 class RememberedModel(TorchModel):
-    """Exporting takes seconds, so it is done once for each `key`. The checks still run each time."""
+    """Exporting takes seconds, so it is done once for each `key`. The checks run every time."""
 
     def __init__(self, key: str, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

@@ -37,9 +37,7 @@ def weight_errors(problem: Problem) -> dict[str, Any]:
             own = Sensitivity(graph, problem.judge.probe, problem.judge.error)
             return {"int4": own.of_int4(samples), "ranks": own.of_ranks(samples)}
 
-    found = problem.remembered(("weights",), find)
-    ranks = {name: {int(r): e for r, e in own.items()} for name, own in found["ranks"].items()}
-    return {"int4": found["int4"], "ranks": ranks}
+    return dict(problem.remembered(("weights",), find))
 
 
 def sensitivities(problem: Problem, int8: dict[str, float]) -> dict[str, dict[str, Any]]:
@@ -54,12 +52,13 @@ def sensitivities(problem: Problem, int8: dict[str, float]) -> dict[str, dict[st
 def ways_to_shrink(problem: Problem, isa: Isa) -> list[Forms]:
     """Both means, and each alone: fine-tuning mends more of factoring than its error shows."""
     graph, errors = problem.quantizer.graph, weight_errors(problem)
+    ranks = {name: {int(r): e for r, e in own.items()} for name, own in errors["ranks"].items()}
     ways: list[tuple[Any, Any]] = [
-        (errors["int4"], errors["ranks"]),
-        ({}, errors["ranks"]),
+        (errors["int4"], ranks),
+        ({}, ranks),
         (errors["int4"], {}),
     ]
-    return [forms(graph, int4, ranks, isa) for int4, ranks in ways]
+    return [forms(graph, *way, isa) for way in ways]
 
 
 def size_of(options: Forms, limit: float) -> int:

@@ -27,7 +27,7 @@ def auroc(scores: Array, people: Array, others: Array) -> float | None:
 
 
 def _metrics(scores: Array, person: Array, weights: Array | None = None) -> Array:
-    """(rows of weights, METRICS), as scikit-learn gives them, with one sort for a whole bootstrap."""
+    """(rows of weights, METRICS), as scikit-learn gives them, with one sort for all the rows."""
     order = np.argsort(scores, kind="stable")
     ties = np.unique(scores[order], return_index=True)[1]
     weights = np.ones((1, len(scores))) if weights is None else weights[:, order]
