@@ -50,8 +50,11 @@ class Budget:
     may_reshape: bool = False  # Only a budget that the user gave changes the model.
 
     def for_microcontroller(self) -> Budget:
-        """If none is given, the memory of a mid-range part."""
-        return Budget(512 << 10, 256 << 10) if self == Budget() else self
+        """Where none is given, the memory of a mid-range part."""
+        return Budget(
+            512 << 10 if self.flash is None else self.flash,
+            256 << 10 if self.ram is None else self.ram,
+        )
 
     def admits(self, flash: int, ram: int) -> bool:
         return not any(self._exceeded(Needs({"": flash}, {"": ram})))

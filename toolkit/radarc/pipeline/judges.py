@@ -173,6 +173,7 @@ class DecisionJudge:
         quality = {"error": error, "changed": error, "counted": 100 * float(changed.mean())}
         quality |= self._aurocs(head, judged)
         loss = self.original.get("auroc", 0) - quality.get("auroc", 0)
+        quality |= {"auroc_loss": loss} if "auroc" in quality else {}
         return {**quality, "falls_short": error > _CHANGED_AIM or loss > _AUROC_AIM}
 
     def _aurocs(self, head: Head, judged: Judged) -> dict[str, float]:

@@ -12,14 +12,16 @@ from radarc.report.summary import count_text, printable, size_text
 COSTS = {"flash_bytes": "flash", "ram_bytes": "RAM", "instructions": "instructions"}
 FIGURES = {"auroc": "AUROC", "snr_db": "SNR, dB", "changed": "changed, %"}
 _SHOWN_LAYERS = 5
+_AUROC_NOISE = 0.1  # points; a smaller loss, or a gain, is luck
 
 
 def losses(point: Mapping[str, Any]) -> dict[str, float]:
     """Its figures, such that lower is better."""
     quality = point["quality"]
-    return {
-        key: quality[key] * (1 if key == "changed" else -1) for key in FIGURES if key in quality
-    }
+    found = {key: -quality[key] for key in FIGURES if key in quality}
+    if "auroc" in found:
+        found["auroc"] = max(quality["auroc_loss"], _AUROC_NOISE)
+    return found | ({"changed": quality["changed"]} if "changed" in found else {})
 
 
 def undominated(rows: Sequence[Sequence[float]]) -> list[bool]:
@@ -34,7 +36,10 @@ def front_points(
 ) -> list[dict[str, Any]]:
     """Numbered, from the largest to the smallest."""
     ordered = sorted(trials, key=lambda trial: -trial["flash_bytes"])
-    rows = [[*losses(own).values(), *(own[cost] or 0 for cost in COSTS)] for own in ordered]
+    rows = [
+        [*losses(own).values(), *(float(f"{own[cost] or 0:.3g}") for cost in COSTS)]
+        for own in ordered
+    ]
     return [
         {
             "number": number,
@@ -70,7 +75,7 @@ def sweep_text(figures: Mapping[str, Any], folder: Path) -> str:
     worst = sorted(errors, key=lambda name: -errors[name])[:_SHOWN_LAYERS]
     lines += [
         "",
-        "  * No other point is as good in every column. Instructions are emulated, not cycles.",
+        "  * On the front: no other point beats it. Instructions are emulated, not cycles.",
         f"  Most sensitive to int8: {', '.join(worst)}",
         *(
             [f"  The default point: {figures['default_failed']}"]
