@@ -32,6 +32,7 @@ _DATA_SET = "A folder for each label, or a CSV."
 DataSet = Annotated[Path, typer.Option(help=_DATA_SET)]
 Bundle = Annotated[Path, typer.Argument(help="A folder made by `radarc export`.")]
 Family = Annotated[str, typer.Argument(help="hood, mcrood, food or collision.")]
+Gcc = Annotated[str | None, typer.Option(help="A GCC to use, not the bundled clang.")]
 Hold = Annotated[float | None, typer.Option(help="Seconds that presence lingers (HOOD: 3).")]
 Params = Annotated[Path | None, typer.Option(help="A file from `radarc calibrate`.")]
 Picture = Annotated[Path | None, typer.Option("-o", "--output", help="The picture: a .png file.")]
@@ -86,7 +87,7 @@ def export(
     ram: Ram = None,
     weights_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
     scratch_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
-    cc: Annotated[str | None, typer.Option(help="A GCC to use, not the bundled clang.")] = None,
+    cc: Gcc = None,
     as_json: Json = False,
 ) -> None:
     """Compile a model to a C bundle, and prove it bit for bit."""
@@ -326,13 +327,15 @@ def bench(
         list[str] | None, typer.Option(help="Repeat for several (host and cortex-a53).")
     ] = None,
     data: Data = None,
+    cc: Gcc = None,
+    layers: Annotated[bool, typer.Option(help="Measure each layer too.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Time one inference beside XNNPACK, and count its instructions on other targets."""
-    from radarc.report.summary import bench_summary
+    """Time one inference beside its peers, and count its instructions on other targets."""
+    from radarc.report.bench_text import bench_text
 
-    figures = radarc.bench(model, **_given(targets=target or None, data=data))
-    print(json.dumps(figures, indent=2) if as_json else bench_summary(figures))
+    figures = radarc.bench(model, layers=layers, **_given(targets=target or None, data=data, cc=cc))
+    print(json.dumps(figures, indent=2) if as_json else bench_text(figures))
 
 
 @app.command()

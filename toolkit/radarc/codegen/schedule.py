@@ -28,11 +28,22 @@ class Plan:
     steps: list[Step]
     driven: list[Step]  # what the network's function itself runs to the end, in this order
     arena_bytes: int
+    workspace: int  # where in the arena a kernel may keep what it needs for one row
     traced_bytes: int  # the scratch of a build that also keeps every tensor whole
 
     @property
     def max_pointers(self) -> int:
         return max((step.kernel.pointers for step in self.steps if step.kernel), default=1)
+
+    @property
+    def parts(self) -> list[list[Step]]:
+        """The driven steps, in groups that share no tensor."""
+        groups: dict[Step, set[Step]] = {}
+        for step in self.steps:
+            joined = {step}.union(*(groups[read.source] for read in step.reads))
+            groups.update(dict.fromkeys(joined, joined))
+        distinct = dict.fromkeys(frozenset(groups[step]) for step in self.driven)
+        return [[step for step in self.driven if step in group] for group in distinct]
 
     @property
     def has_int4(self) -> bool:
@@ -88,11 +99,13 @@ def plan_network(graph: Graph, isa: Isa) -> Plan:
         step.output.life = rehearsal.born[step], rehearsal.last_used[step]
         for read in step.reads:
             read.pulls = read in rehearsal.pulling
-    arena = end = _place(steps, rehearsal)
+    tensors = _place(steps, rehearsal)
+    needed = max((step.kernel.workspace for step in steps if step.kernel), default=0)
+    arena = end = _aligned(tensors) + needed if needed else tensors
     for step in steps:
         step.output.trace = _aligned(end)
         end = step.output.trace + step.output.tensor.nbytes
-    return Plan(graph, *ports(graph), steps, rehearsal.driven, arena, end)
+    return Plan(graph, *ports(graph), steps, rehearsal.driven, arena, arena - needed, end)
 
 
 def _aligned(offset: int) -> int:

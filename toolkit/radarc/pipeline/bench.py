@@ -1,19 +1,19 @@
-"""`radarc bench`: a network's time here beside XNNPACK's, and its instructions on other targets."""
+"""`radarc bench`: a network's time or instructions, in all and by layer, and its peers' times."""
 
 from __future__ import annotations
 
 import tempfile
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
+from radarc.codegen.schedule import Plan
 from radarc.errors import GateError, InputError
+from radarc.firmware_templates.harness import Model
 from radarc.ir.graph import Array
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.load import open_manifest
@@ -21,80 +21,102 @@ from radarc.pipeline.open_source import open_source
 from radarc.pipeline.options import FamilyOptions, NetworkOptions
 from radarc.pipeline.wishes import Wishes
 from radarc.progress import announce
+from radarc.report.layers import layer_figures
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import first_difference
+from radarc.runtime.foreign import ForeignMachine
 from radarc.runtime.machines import target_build, why_not_run
+from radarc.runtime.peers import Call, peers, time_in_turns
 from radarc.runtime.resources import instruction_counts
 from radarc.runtime.verify_network import verification_inputs
 from radarc.target import find_target
 
 DEFAULT_TARGETS = ("host", "cortex-a53")
-_ROUNDS, _TURN_S = 15, 0.05
+_LAYER_TURN_S = 0.001
 
 
 def bench(
-    model: str | Path, targets: Sequence[str] = DEFAULT_TARGETS, *, data: Any = None
+    model: str | Path,
+    targets: Sequence[str] = DEFAULT_TARGETS,
+    *,
+    data: Any = None,
+    cc: str | None = None,
+    layers: bool = True,
 ) -> dict[str, Any]:
-    """Measures one inference of a family, checkpoint, model file or bundle on each target."""
-    chips = [find_target(name) for name in targets]
+    """Measures one inference of a family, checkpoint, model file or bundle on each target.
+
+    `layers` adds each layer's figures, from a second build in which only one layer works at a time.
+    """
+    toolchains = [Toolchain(find_target(name), cc) for name in targets]
+    onnx = None
     if Path(model).is_dir():
         model = Path(model, f"{open_manifest(Path(model))['name']}.tflite")
+        onnx = (
+            model.with_suffix(".onnx").read_bytes() if model.with_suffix(".onnx").exists() else None
+        )
     source = Wishes().source(open_source(model, FamilyOptions(), NetworkOptions(data)))
     inputs = {
         name: codes[-1:]
         for name, codes in verification_inputs(source.graph, source.typical_inputs).items()
     }
     expected = source.graph.predict(inputs)
+    buffers = list(inputs.values()), [np.empty_like(values) for values in expected.values()]
     results: dict[str, dict[str, Any]] = {}
-    timed: dict[str, Callable[[], object]] = {}
-    for chip in chips:
+    timed: dict[str, Call] = {}
+    for tools in toolchains:
+        chip = tools.target
         if reason := why_not_run(chip):
             raise InputError(f"Cannot measure {reason}.")
         announce(f"Building for {chip.name}")
         with tempfile.TemporaryDirectory() as temporary:
-            folder, tools = Path(temporary), Toolchain(chip)
-            write_bundle(folder, "model", source, chip)
-            compile_library(folder, tools, folder / "lib" / library_name("model", chip))
-            compiled = target_build(folder, tools)
+            plan = write_bundle(
+                folder := Path(temporary), "model", replace(source, onnx=None), chip
+            )
+            compiled = _built(folder, tools)
+            profiled = layers and _built(folder, replace(tools, flags=("-DPROFILE_LAYERS",)))
         if fault := first_difference(expected, compiled.infer(inputs)):
             raise GateError(f"The {chip.name} code is wrong, so it was not measured: {fault}.")
-        counts = instruction_counts(compiled, inputs, None)
+        counts = instruction_counts(compiled, inputs, None) or {}
         results[chip.name] = {
             "scratch_bytes": compiled.scratch.nbytes,
-            "instructions": counts and counts["infer"],
+            "instructions": counts.get("infer"),
+            "cycles": counts.get("infer_cycles"),
+            "layers": _by_layer(profiled, plan, buffers) if profiled else [],
         }
         if not counts:
-            buffers = list(inputs.values()), [np.empty_like(v) for v in expected.values()]
             timed[chip.name] = partial(
                 compiled.machine.call, "model_infer", compiled.scratch, *buffers
             )
     if timed:
-        results["XNNPACK"] = {}
-        for name, seconds in _time_in_turns(
-            {**timed, "XNNPACK": _xnnpack(source.tflite, inputs)}
-        ).items():
-            results[name]["time_s"] = seconds
+        others = peers(source.graph, source.tflite, onnx or source.onnx, inputs)
+        for name, seconds in time_in_turns({**timed, **others}).items():
+            results.setdefault(name, {})["time_s"] = seconds
     return {"provenance": source.provenance, "macs": source.graph.macs, "results": results}
 
 
-def _xnnpack(model: bytes, inputs: Mapping[str, Array]) -> Callable[[], object]:
-    interpreter = Interpreter(model_content=model, num_threads=1)
-    interpreter.allocate_tensors()
-    for details, values in zip(interpreter.get_input_details(), inputs.values(), strict=True):
-        interpreter.set_tensor(details["index"], values.reshape(details["shape"]))
-    return interpreter.invoke
+def _built(folder: Path, tools: Toolchain) -> Model:
+    compile_library(folder, tools, folder / "lib" / library_name("model", tools.target))
+    return target_build(folder, tools)
 
 
-def _time_in_turns(contenders: Mapping[str, Callable[[], object]]) -> dict[str, float]:
-    """Median seconds a call. Taking turns exposes each to the same drift of a shared machine."""
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(_ROUNDS):
-        for name, call in contenders.items():
-            call()  # The other contender has just emptied the caches.
-            now = time.perf_counter()
-            end = now + _TURN_S
-            while now < end:
-                call()
-                before, now = now, time.perf_counter()
-                times[name].append(now - before)
-    return {name: median(values) for name, values in times.items()}
+def _by_layer(model: Model, plan: Plan, buffers: Sequence[list[Array]]) -> list[dict[str, Any]]:
+    """What each adds to a run in which none works."""
+    machine, scratch = model.machine, np.append(model.scratch, np.uint64(0))
+
+    def run(layer: int) -> None:
+        scratch[-1] = layer
+        machine.call("model_infer", scratch, *buffers)
+
+    calls = {layer: partial(run, layer) for layer in range(len(plan.steps) + 1)}
+    costs: list[Mapping[str, float]]
+    if isinstance(machine, ForeignMachine):
+        counted = ((machine.count_instructions(call), machine.cycles) for call in calls.values())
+        costs = [{"instructions": n, **({"cycles": c} if c else {})} for n, c in counted]
+    else:
+        costs = [{"time_s": own} for own in time_in_turns(calls, _LAYER_TURN_S).values()]
+    *working, idle = costs
+    return [
+        {key: row[key] for key in ("symbol", "description", "macs")}
+        | {key: max(cost[key] - idle[key], 0) for key in idle}
+        for row, cost in zip(layer_figures(plan), working, strict=True)
+    ]

@@ -56,6 +56,10 @@ def resource_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
         if "per_second" in counts:
             text += f", {count_text(counts['per_second'])} a second of radar"
         rows.append(("Instructions", f"{text} (emulated, not cycles)"))
+        if "infer_cycles" in counts:
+            cycles = [counts[key] for key in ("infer_cycles", "cycles_per_second") if key in counts]
+            text = " and ".join(map(count_text, cycles))
+            rows.append(("Cycles", f"{text} (an estimate, without wait states)"))
     return rows
 
 
@@ -161,25 +165,6 @@ def summary(report: Mapping[str, Any]) -> str:
         *(f"  not run: {note}" for note in report["not_run"]),
     ]
     return printable(lines)
-
-
-def bench_summary(figures: Mapping[str, Any]) -> str:
-    lines = [
-        f"{count_text(figures['macs'])} MACs an inference; weights {figures['provenance']}",
-        "",
-    ]
-    peer = figures["results"].get("XNNPACK", {}).get("time_s")
-    for name, own in figures["results"].items():
-        if "time_s" not in own:
-            text = f"{count_text(own['instructions'])} instructions (emulated, not cycles)"
-        elif name == "XNNPACK":
-            text = f"{1e3 * peer:.3f} ms (LiteRT, on this machine, in turns with the above)"
-        else:
-            ratio = peer / own["time_s"]
-            text = f"{1e3 * own['time_s']:.3f} ms, {ratio:.2f}x XNNPACK's speed, one thread each"
-        scratch = f"; scratch {size_text(own['scratch_bytes'])}" if "scratch_bytes" in own else ""
-        lines.append(f"  {name:<18}{text}{scratch}")
-    return "\n".join(lines)
 
 
 def families_table(families: list[dict[str, Any]]) -> str:

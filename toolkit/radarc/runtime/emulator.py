@@ -12,6 +12,7 @@ from unicorn import arm_const as a32
 from unicorn import riscv_const as rv
 
 from radarc.errors import GateError
+from radarc.runtime.cycles import TAKEN_BRANCH, block_cycles
 from radarc.runtime.elf import Image
 from radarc.runtime.foreign import ARGUMENTS, ForeignMachine
 
@@ -53,7 +54,7 @@ _ARCHITECTURES = {
 class Emulator(ForeignMachine):
     def __init__(self, image: Image, cpu: str) -> None:
         super().__init__(image)
-        self._family = cpu.split("_")[0]
+        self._family, self._has_timings = cpu.split("_")[0], cpu == "ARM_CORTEX_M4"
         self._architecture = own = _ARCHITECTURES[self._family]
         self._engine = engine = unicorn.Uc(own.arch, own.mode)
         engine.ctl_set_cpu_model(getattr(own.constants, f"UC_CPU_{cpu}"))
@@ -88,20 +89,28 @@ class Emulator(ForeignMachine):
             if self._instructions is None:
                 engine.emu_start(entry, _STACK)
             else:
-                blocks = self._trace(entry)
+                blocks, jumps = self._trace(entry)
                 lengths = (self._length(*block, thumb) * times for block, times in blocks.items())
                 self._instructions += sum(lengths)
+                if self._has_timings:
+                    codes = ((bytes(self.image.at(*block)), n) for block, n in blocks.items())
+                    cycles = sum(block_cycles(code) * times for code, times in codes)
+                    self.cycles += cycles + TAKEN_BRANCH * jumps
         except unicorn.UcError as error:
             raise GateError(f"{symbol} crashed under emulation: {error}.") from None
         result = engine.reg_read(own.first_argument) & 0xFFFF_FFFF
         return result, engine.mem_read(ARGUMENTS, len(memory))
 
-    def _trace(self, entry: int) -> Counter[tuple[int, int]]:
-        """How often each block of code runs, by its address and size."""
+    def _trace(self, entry: int) -> tuple[Counter[tuple[int, int]], int]:
+        """How often each block of code runs, by its address and size; and the branches taken."""
         blocks: Counter[tuple[int, int]] = Counter()
+        jumps = following = 0
 
         def on_block(engine: object, address: int, size: int, data: object) -> None:
+            nonlocal jumps, following
             blocks[address, size] += 1
+            jumps += address != following
+            following = address + size
 
         hook = self._engine.hook_add(unicorn.UC_HOOK_BLOCK, on_block)
         self._engine.ctl_flush_tb()  # Code that is already translated would miss the hook.
@@ -110,7 +119,7 @@ class Emulator(ForeignMachine):
         finally:
             self._engine.hook_del(hook)
             self._engine.ctl_flush_tb()
-        return blocks
+        return blocks, jumps
 
     def _length(self, address: int, size: int, thumb: int) -> int:
         """A block's instructions. Thumb and RISC-V mix two lengths, told by the first 16 bits."""

@@ -19,6 +19,7 @@ class ForeignMachine(ABC):
     def __init__(self, image: Image) -> None:
         self.image = image
         self._instructions: int | None = None  # None while nothing is counting
+        self.cycles = 0  # an estimate for the latest count, where the core's timings are known
 
     @abstractmethod
     def _execute(self, symbol: str, registers: list[int], memory: bytes) -> tuple[int, bytes]:
@@ -51,7 +52,7 @@ class ForeignMachine(ABC):
 
     def count_instructions(self, work: Callable[[], object]) -> int:
         """Of all the calls that `work` makes."""
-        self._instructions = 0
+        self._instructions = self.cycles = 0
         try:
             work()
             return self._instructions

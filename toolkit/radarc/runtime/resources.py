@@ -46,12 +46,15 @@ def instruction_counts(
         return None
     one = {name: values[-1:] for name, values in inputs.items()}
     counts = {"infer": machine.count_instructions(lambda: model.infer(one))}
+    cycles = {"infer_cycles": machine.cycles}
     if stream:
         spec, frames = stream
         live = model.stream()
         live.push(in_sensor_order(frames[: spec.window_frames]))
         hop = in_sensor_order(frames[spec.window_frames :][: spec.hop_frames])
         counts["push_per_hop"] = machine.count_instructions(lambda: live.push(hop))
+        pushing = machine.cycles
         counts["decide"] = machine.count_instructions(live.decide)
         counts["per_second"] = round((counts["push_per_hop"] + counts["decide"]) / spec.hop_s)
-    return counts
+        cycles["cycles_per_second"] = round((pushing + machine.cycles) / spec.hop_s)
+    return counts | (cycles if machine.cycles else {})

@@ -39,6 +39,7 @@ class Kernel:
     spill: int = 0  # values that it may write past a row's end
     specialised: bool = True  # It is compiled once for each layer, with the fields as constants.
     pointers: int = 1  # to input rows, that it keeps on the stack
+    workspace: int = 0  # bytes
 
 
 def same_row(y: int) -> range:
