@@ -1,4 +1,4 @@
-/* The DSP instructions of Cortex-M4, M7 and M33: 2 pixels by 2 channels, 8 inputs a step. */
+/* The DSP instructions of Cortex-M4, M7 and M33: 2 channels by 4 inputs a step. */
 #include "scalar.h"
 
 #define TILE_PIXELS 2
@@ -26,25 +26,50 @@ FORCE_INLINE int32_t dot(int32_t sum, int32_t a, int32_t b) {
 #define LOAD_AND_MOVE(word, pointer, bytes)                                                        \
     __asm__ volatile("ldr %0, [%1], #" #bytes : "=&r"(word), "+r"(pointer) : : "memory")
 
-/* Four inputs of both pixels, widened. */
-typedef struct {
-    int32_t even[TILE_PIXELS], odd[TILE_PIXELS];
-} widened;
+FORCE_INLINE int32_t load_word(const void *from) {
+    int32_t word;
+    __builtin_memcpy(&word, from, 4);
+    return word;
+}
 
-FORCE_INLINE void load_inputs(int pixels, widened *inputs, const int8_t *x[TILE_PIXELS]) {
+/* SMMLAR adds a product's rounded upper half. Doubled, a multiplier of 2^30 or more wraps by 2^32,
+ * and adding `value` puts that back. Taking 1 from negative values turns half up into half away.
+ * The result has one more bit, for the last rounding. */
+FORCE_INLINE int32_t nearly_rescaled(int32_t value, int32_t multiplier, int32_t exponent) {
+    int32_t high;
+    __asm__("smmlar %0, %1, %2, %3" : "=r"(high) : "r"(value), "r"(2u * (uint32_t)multiplier), "r"(value + (value >> 31)));
+    return high >> ~exponent;
+}
+
+/* The exponent is negative. The zero point joins the rounding, and one instruction shifts and saturates. */
+FORCE_INLINE int8_t rescaled_code(int32_t sum, int32_t multiplier, int32_t exponent, int32_t zero) {
+    int32_t code;
+    __asm__("ssat %0, #8, %1, asr #1" : "=r"(code) : "r"(nearly_rescaled(sum, multiplier, exponent) + (2 * zero + 1)));
+    return (int8_t)code;
+}
+
+/* A word of weights holds a pair for each channel, and `inputs` that pair of each pixel. */
+FORCE_INLINE void accumulate(int pixels, int32_t sums[2][TILE_PIXELS], const int32_t *inputs, int32_t weights) {
+    const int32_t first = even_bytes(weights), second = odd_bytes(weights);
     UNROLL for (int p = 0; p < pixels; p++) {
-        int32_t word;
-        LOAD_AND_MOVE(word, x[p], 4);
-        inputs->even[p] = even_bytes(word);
-        inputs->odd[p] = odd_bytes(word);
+        sums[0][p] = dot(sums[0][p], inputs[p], first);
+        sums[1][p] = dot(sums[1][p], inputs[p], second);
     }
 }
 
-FORCE_INLINE void accumulate(int pixels, int32_t *sums, const widened *inputs, int32_t weights) {
-    const int32_t even = even_bytes(weights), odd = odd_bytes(weights);
+FORCE_INLINE void four_inputs(int pixels, bool packed, int32_t sums[2][TILE_PIXELS],
+                              const int8_t *x[TILE_PIXELS], const int8_t **weights) {
+    int32_t even[TILE_PIXELS], odd[TILE_PIXELS], word;
+    UNROLL for (int p = 0; p < pixels; p++) LOAD_AND_MOVE(odd[p], x[p], 4);
+    LOAD_AND_MOVE(word, *weights, 4);
     UNROLL for (int p = 0; p < pixels; p++) {
-        sums[p] = dot(dot(sums[p], inputs->even[p], even), inputs->odd[p], odd);
+        even[p] = even_bytes(odd[p]);
+        odd[p] = odd_bytes(odd[p]);
     }
+    /* Four bits at the top of their byte need no sign extension, and count 16-fold. */
+    accumulate(pixels, sums, even, packed ? (int32_t)((uint32_t)word << 4 & 0xF0F0F0F0) : word);
+    if (!packed) LOAD_AND_MOVE(word, *weights, 4);
+    accumulate(pixels, sums, odd, packed ? word & (int32_t)0xF0F0F0F0 : word);
 }
 
 FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
@@ -56,65 +81,35 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
     do {
         const int8_t *x[TILE_PIXELS] = {*rows + start, *rows + start + (pixels - 1) * layer->input_step};
         const int8_t *end = x[0] + part->depth;
-        do {
-            widened inputs;
-            int32_t word;
-            if (packed) {
-                /* Four bits at the top of their byte need no sign extension, and count 16-fold. */
-                UNROLL for (int half = 0; half < 2; half++) {
-                    load_inputs(pixels, &inputs, x);
-                    LOAD_AND_MOVE(word, weights, 4);
-                    accumulate(pixels, sums[1], &inputs, word & (int32_t)0xF0F0F0F0);
-                    accumulate(pixels, sums[0], &inputs, (int32_t)((uint32_t)word << 4 & 0xF0F0F0F0));
-                }
-                continue;
-            }
-            load_inputs(pixels, &inputs, x);
-            LOAD_AND_MOVE(word, weights, 8);
-            accumulate(pixels, sums[0], &inputs, word);
-            LOAD_AND_MOVE(word, weights, -4);
-            accumulate(pixels, sums[1], &inputs, word);
-            load_inputs(pixels, &inputs, x);
-            LOAD_AND_MOVE(word, weights, 8);
-            accumulate(pixels, sums[0], &inputs, word);
-            LOAD_AND_MOVE(word, weights, 4);
-            accumulate(pixels, sums[1], &inputs, word);
-        } while (x[0] != end);
+        if (part->depth & 4) four_inputs(pixels, packed, sums, x, &weights);
+        while (x[0] != end) {
+            four_inputs(pixels, packed, sums, x, &weights);
+            four_inputs(pixels, packed, sums, x, &weights);
+        }
     } while (++rows != last_row);
 
-    /* Every exponent is negative. The zero point joins the rounding term, and one instruction
-     * then shifts and saturates. */
-    const int32_t rounding = 2 * layer->zero + 1;
     UNROLL for (int c = 0; c < 2; c++) {
-        const int32_t multiplier = scales[2 + c], shift = ~scales[4 + c];
+        const int32_t multiplier = scales[2 + c], exponent = scales[4 + c], zero = layer->zero;
         UNROLL for (int p = 0; p < pixels; p++) {
             const int32_t sum = packed ? (sums[c][p] >> 4) + scales[c] : sums[c][p];
-            const int32_t high = scalar_mul_q31(sum, multiplier) + (sum >> 31);
-            int32_t code;
-            __asm__("ssat %0, #8, %1, asr #1" : "=r"(code) : "r"((high >> shift) + rounding));
-            output[p * step + c] = (int8_t)code;
+            output[p * step + c] = rescaled_code(sum, multiplier, exponent, zero);
         }
     }
 }
 
-FORCE_INLINE int32_t load_word(const void *from) {
-    int32_t word;
-    __builtin_memcpy(&word, from, 4);
-    return word;
-}
+#include "arm_dsp_product.h"
 
 FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
-    int32_t own[2] = {0, 0};
-    for (const wide_value *end = x + depth; x != end; x += 8, w += 16) {
-        UNROLL for (int half = 0; half < 8; half += 4) {
-            const int32_t first = load_word(x + half), second = load_word(x + half + 2);
-            widened inputs;
-            __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(inputs.even[0]) : "r"(first), "r"(second));
-            __asm__("pkhtb %0, %1, %2, asr #16" : "=r"(inputs.odd[0]) : "r"(second), "r"(first));
-            UNROLL for (int c = 0; c < 2; c++) accumulate(1, own + c, &inputs, load_word(w + 8 * c + half));
-        }
+    int32_t own[2][TILE_PIXELS] = {{0}};
+    for (const wide_value *end = x + depth; x != end; x += 4, w += 8) {
+        const int32_t first = load_word(x), second = load_word(x + 2);
+        int32_t even, odd;
+        __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(even) : "r"(first), "r"(second));
+        __asm__("pkhtb %0, %1, %2, asr #16" : "=r"(odd) : "r"(second), "r"(first));
+        accumulate(1, own, &even, load_word(w));
+        accumulate(1, own, &odd, load_word(w + 4));
     }
-    UNROLL for (int c = 0; c < 2; c++) sums[c] = own[c];
+    UNROLL for (int c = 0; c < 2; c++) sums[c] = own[c][0];
 }
 
 FORCE_INLINE void add_half_products(int32_t *lower, int32_t *upper, int32_t a, int32_t b) {
@@ -133,6 +128,11 @@ FORCE_INLINE void multiply_add(int32_t *sums, const int8_t *x, const int8_t *wei
     const int32_t inputs = load_now(x), w = load_now(weights);
     add_half_products(sums, sums + 2, even_bytes(inputs), even_bytes(w));
     add_half_products(sums + 1, sums + 3, odd_bytes(inputs), odd_bytes(w));
+}
+
+#define store_block store_rescaled
+FORCE_INLINE void store_rescaled(int8_t *output, const int32_t *sums, const int32_t *scales, int32_t zero) {
+    UNROLL for (int c = 0; c < BLOCK; c++) output[c] = rescaled_code(sums[c], scales[BLOCK + c], scales[2 * BLOCK + c], zero);
 }
 
 FORCE_INLINE void keep_larger(int8_t *best, const int8_t *x) {

@@ -1,5 +1,4 @@
-/* Helium (M-profile vectors): 1 pixel by 4 channels, 16 inputs a step. VMLADAV sums into even
- * general registers, which leaves no room for a second pixel. */
+/* Helium (M-profile vectors): 4 channels by 16 inputs a step. */
 #include <arm_mve.h>
 
 #include "scalar.h"
@@ -19,32 +18,36 @@ FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) {
 
 #define TILE_PIXELS 1
 
+FORCE_INLINE void add_run(int32_t sums[4], const int8_t *x, const int8_t **weights, uint32_t steps, bool packed) {
+    do {
+        const int8x16_t inputs = vld1q_s8(x);
+        UNROLL for (int c = 0; c < 4; c++) sums[c] = vmladavaq_s8(sums[c], inputs, load_weights(*weights, c, packed));
+        *weights += STEP_BYTES(packed);
+        x += 16;
+    } while (--steps);
+}
+
+FORCE_INLINE void store_sums(const int32_t sums[4], const int32_t *scales, int32_t zero, int8_t *output) {
+    /* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
+    const int32x4_t own = {sums[0], sums[1], sums[2], sums[3]};
+    const int32x4_t high = vqrdmulhq_s32(vaddq_s32(own, vld1q_s32(scales)), vld1q_s32(scales + 4));
+    const int32x4_t codes = vrshlq_s32(vaddq_s32(high, vshrq_n_s32(high, 31)), vld1q_s32(scales + 8));
+    lanes_store_codes(output, vaddq_n_s32(codes, zero));
+}
+
 FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
                        const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     (void)pixels, (void)step;
-    int32_t a = 0, b = 0, c = 0, d = 0;
+    int32_t sums[4] = {0, 0, 0, 0};
     const int8_t *const *last_row = rows + part->runs;
     do {
-        const int8_t *x = *rows + start;
-        uint32_t steps = (uint32_t)part->depth / 16;
-        do {
-            const int8x16_t inputs = vld1q_s8(x);
-            a = vmladavaq_s8(a, inputs, load_weights(weights, 0, packed));
-            b = vmladavaq_s8(b, inputs, load_weights(weights, 1, packed));
-            c = vmladavaq_s8(c, inputs, load_weights(weights, 2, packed));
-            d = vmladavaq_s8(d, inputs, load_weights(weights, 3, packed));
-            weights += STEP_BYTES(packed);
-            x += 16;
-        } while (--steps);
+        add_run(sums, *rows + start, &weights, (uint32_t)part->depth / 16, packed);
     } while (++rows != last_row);
-
-    /* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
-    const int32x4_t sums = {a, b, c, d};
-    const int32x4_t high = vqrdmulhq_s32(vaddq_s32(sums, vld1q_s32(scales)), vld1q_s32(scales + 4));
-    const int32x4_t codes = vrshlq_s32(vaddq_s32(high, vshrq_n_s32(high, 31)), vld1q_s32(scales + 8));
-    lanes_store_codes(output, vaddq_n_s32(codes, layer->zero));
+    store_sums(sums, scales, layer->zero, output);
 }
+
+#include "helium_product.h"
 
 FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
     int32_t own[4] = {0, 0, 0, 0};

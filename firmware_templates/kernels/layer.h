@@ -15,11 +15,15 @@
 #define NO_INLINE static __attribute__((noipa, unused))
 #endif
 #define UNROLL _Pragma("GCC unroll 16")
-typedef int16_t __attribute__((may_alias)) wide_value; /* The scratch has another declared type. */
+#define UNROLL_FEW _Pragma("GCC unroll 3")
+/* The scratch has another declared type. */
+typedef int16_t __attribute__((may_alias)) wide_value;
+typedef int32_t __attribute__((may_alias)) word_value;
 #else
 #define FORCE_INLINE static inline
 #define NO_INLINE static
 #define UNROLL
+#define UNROLL_FEW
 typedef int16_t wide_value;
 #endif
 
@@ -47,7 +51,7 @@ typedef struct {
 /* A matrix product that yields every n-th pixel of an output row, or one group of its channels.
  * Each pixel reads a few runs of consecutive values, usually one from each of a few input rows.
  *
- * Weights are ordered [channel block][run][depth step][TILE_CHANNELS][TILE_DEPTH]. Scales hold,
+ * Weights are ordered [channel block][run][depth step][WEIGHT_AT]. Scales hold,
  * for each block, TILE_CHANNELS biases, then as many multipliers, then as many exponents, and for
  * int16 the upper halves of the biases.
  *
@@ -76,6 +80,9 @@ typedef struct {
     int32_t row_gap;    /* the dilation */
     int32_t columns, column_gap; /* runs in one input row, and the values from one to the next */
     int32_t channels;            /* of one product */
+    /* Short runs may first be copied end to end: so many, so long, from there, so far apart. */
+    int16_t joined_runs, joined_depth, joined_left, joined_step;
+    int8_t widened_pixels;       /* how many pixels' inputs fit the workspace in 16 bits */
     int8_t zero;                 /* the output's zero point */
     bool needs_portable;         /* its weights or exponents are outside what the vector tile takes */
     bool packed;                 /* its weights are int4 */

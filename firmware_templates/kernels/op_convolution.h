@@ -46,8 +46,12 @@ static void portable_strip(const convolution *layer, const product *part, const 
 }
 
 static void run_product(const convolution *layer, const product *part, const int8_t *const *rows,
-                        int8_t *output) {
+                        int8_t *output, int8_t *workspace) {
     enum { SPARE_PIXELS = 8 };
+#ifdef whole_product /* An instruction set may have a better way for most layers. */
+    if (!layer->needs_portable && whole_product(layer, part, rows, output, workspace)) return;
+#endif
+    (void)workspace;
     strip_kernel *const strip = layer->needs_portable ? portable_strip : vector_strip;
     const ptrdiff_t step = layer->channels * layer->column_phases;
     const ptrdiff_t block_bytes = part->runs * part->depth * TILE_CHANNELS >> (HAS_INT4 && layer->packed);
@@ -72,12 +76,43 @@ static void run_product(const convolution *layer, const product *part, const int
     }
 }
 
+FORCE_INLINE void copy_step(int8_t *restrict to, const int8_t *restrict from) {
+#if defined(__GNUC__) && LANE_COUNT > 1
+    __builtin_memcpy(to, from, TILE_DEPTH);
+#else
+    for (int i = 0; i < TILE_DEPTH; i++) to[i] = from[i];
+#endif
+}
+
+/* Runs much shorter than a depth step would mostly multiply padding, so each pixel's become one. */
+NO_INLINE void run_joined(int8_t *arena, const convolution *layer, int y) {
+    const product *part = layer->products;
+    const int8_t *const joined = arena + WORKSPACE;
+    const int pixels = part->pixels, depth = part->depth, step = layer->joined_step;
+    /* Whole steps are copied, and the later copies overwrite what is too much. */
+    const int8_t *runs[MAX_POINTERS];
+    for (int r = 0; r < layer->joined_runs; r++) {
+        runs[r] = row_at(arena, layer->input, y * layer->row_step + part->top + r * layer->row_gap) + layer->joined_left;
+    }
+    for (int x = 0; x < pixels; x++) {
+        int8_t *to = arena + WORKSPACE + x * depth;
+        for (int r = 0, count = layer->joined_runs, length = layer->joined_depth; r < count; r++, to += length) {
+            copy_step(to, runs[r] + x * step);
+        }
+    }
+    run_product(layer, part, &joined, row_at(arena, layer->output, y), NULL);
+}
+
 NO_INLINE void convolution_row(int8_t *arena, const convolution *layer, int y) {
+    if (TILE_DEPTH == 16 && layer->joined_runs) {
+        run_joined(arena, layer, y);
+        return;
+    }
     const int8_t *runs[MAX_POINTERS];
     const product *parts = locate_runs(arena, layer, y, 1, runs);
     int8_t *output = row_at(arena, layer->output, y);
     for (int phase = 0; phase < layer->column_phases; phase++) {
-        run_product(layer, parts + phase, runs, output + phase * layer->channels);
+        run_product(layer, parts + phase, runs, output + phase * layer->channels, arena + WORKSPACE);
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     int32_t row_gap, column_gap;  /* from one tap to the next */
     int32_t pixels, channels;
     int32_t zero;
-    bool has_gains; /* some multiplier is 1 or more */
+    bool has_gains; /* some multiplier is a half or more */
     bool packed;    /* its weights are int4, with each tap's BLOCK in half as many bytes */
 } depthwise;
 
@@ -28,11 +28,17 @@ FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *r
                                   const int8_t *weights, const int32_t *scales, int8_t *output) {
     lanes sums[BLOCK_PARTS];
     UNROLL for (int i = 0; i < BLOCK_PARTS; i++) sums[i] = lanes_load(scales + i * LANE_COUNT);
-    for (int r = 0; r < layer->rows; r++) {
-        for (int c = 0; c < layer->columns; c++, weights += BLOCK) {
+    UNROLL_FEW for (int r = 0; r < layer->rows; r++) {
+        UNROLL_FEW for (int c = 0; c < layer->columns; c++, weights += BLOCK) {
             multiply_add(sums, rows[r] + start + c * layer->column_gap, weights);
         }
     }
+#ifdef store_block /* for negative exponents */
+    if (!layer->has_gains) {
+        store_block(output, sums, scales, layer->zero);
+        return;
+    }
+#endif
     UNROLL for (int i = 0; i < BLOCK_PARTS; i++, scales += LANE_COUNT) {
         const lanes sum = layer->has_gains ? lanes_mul(sums[i], lanes_load(scales + 3 * BLOCK)) : sums[i];
         const lanes steps = lanes_rescale(sum, lanes_load(scales + BLOCK), lanes_load(scales + 2 * BLOCK));

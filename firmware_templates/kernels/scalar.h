@@ -48,7 +48,7 @@ FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer,
             for (const stored_value *end = x + part->depth; x < end; x += TILE_DEPTH) {
                 UNROLL for (int c = 0; c < TILE_CHANNELS; c++) {
                     for (int k = 0; k < TILE_DEPTH; k++) {
-                        const int at = c * TILE_DEPTH + k;
+                        const int at = WEIGHT_AT(c, k);
                         sums[c] += x[k] * (packed ? unpacked(w, at, STEP_BYTES(false)) : w[at]);
                     }
                 }
@@ -62,9 +62,9 @@ FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer,
 /* sums[c] = the products of `depth` int16 inputs with channel c of a block's weights. */
 FORCE_INLINE void scalar_wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
     for (int c = 0; c < TILE_CHANNELS; c++) sums[c] = 0;
-    for (const wide_value *end = x + depth; x < end; x += TILE_DEPTH) {
-        UNROLL for (int c = 0; c < TILE_CHANNELS; c++, w += TILE_DEPTH) {
-            for (int k = 0; k < TILE_DEPTH; k++) sums[c] += x[k] * w[k];
+    for (const wide_value *end = x + depth; x < end; x += TILE_DEPTH, w += STEP_BYTES(false)) {
+        UNROLL for (int c = 0; c < TILE_CHANNELS; c++) {
+            for (int k = 0; k < TILE_DEPTH; k++) sums[c] += x[k] * w[WEIGHT_AT(c, k)];
         }
     }
 }

@@ -20,6 +20,7 @@ class Isa:
     # Headers in order of preference, each with the preprocessor test that allows it.
     kernels: tuple[tuple[str, str], ...] = ()
     unsigned: bool = False  # Activations are stored plus 128, as x86 multiplies them.
+    widens: bool = False  # Inputs go to 16 bits ahead of their products, even and odd ones apart.
     pairs_products: bool = False  # Two products share 16 bits, so two weights of -128 overflow.
 
 
@@ -30,7 +31,7 @@ NEON = Isa(
     "NEON", 4, 16, 16, 4, (("neon.h", "defined(__ARM_NEON)" + _LITTLE),), pairs_products=True
 )
 _HAS_DSP = "defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)"
-DSP = Isa("DSP", 2, 8, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),))
+DSP = Isa("DSP", 2, 4, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),), widens=True)
 HELIUM = Isa("Helium", 4, 16, 16, 4, (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),))
 X86 = Isa(
     "AVX2 and VNNI",

@@ -17,6 +17,7 @@ from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
 
 _HELPER_BYTES = 96  # allowed for one of the compiler's own routines, such as a long division
+_ASSEMBLY_BYTES = 160  # the largest frame of the kernels in assembly, which the compiler cannot see
 Function = tuple[Path, int]  # an object file and a section in it
 
 
@@ -45,6 +46,9 @@ def worst_stacks(objects: list[Path]) -> dict[str, int]:
                         outside = symbol["st_shndx"] == "SHN_UNDEF"
                         callee = symbol.name if outside else (path, symbol["st_shndx"])
                         calls[path, section["sh_info"]].add(callee)
+        for symbol in symbols:
+            if symbol.name.startswith("assembly_"):
+                frames[path, symbol["st_shndx"]] = _ASSEMBLY_BYTES
 
     @cache
     def depth(function: Function | str) -> int:

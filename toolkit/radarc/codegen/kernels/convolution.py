@@ -14,6 +14,8 @@ from radarc.ops.window import span
 from radarc.target import Isa
 
 _EPILOGUE_STEPS = 64  # what rescaling a channel costs, in multiply-adds
+_COPY_STEPS, _JOINED_STEP = 32, 16  # what copying a run costs; the step that it pays for
+_MAX_WORKSPACE, _WIDENED_PIXELS = 8192, 4
 _MAX_PACKED_DEPTH = 2**17 - 1  # A tile may sum int4 weights 16-fold.
 _MAX_DENSE_ROWS = 64  # Each row of a dense layer's input takes a pointer on the stack.
 
@@ -55,9 +57,23 @@ def kernel(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Kernel:
         input_rows, output_rows = node.input.shape[1], op.size[0]
         matrices, geometry = _sliding(node, op, isa) if isinstance(op, Conv) else _transposed(op)
 
-    products, weights, scales = _pack(node, matrices, isa)
-    wide = node.input.q.bits > 8
+    wide, access = node.input.q.bits > 8, _access(matrices, geometry, input_rows, isa)
     fields = {"input": Input(), **vars(geometry), "channels": len(matrices[0].weights)}
+    pointers, workspace = max(matrix.weights.shape[1] for matrix in matrices), 0
+    if not wide and _is_worth_joining(matrices, geometry, isa):
+        ((channels, runs, depth),), first = (own.weights.shape for own in matrices), matrices[0]
+        step = _round_up(runs * depth, isa.tile_depth)
+        fields |= {"joined_runs": runs, "joined_depth": depth, "joined_left": first.left}
+        fields |= {"joined_step": geometry.input_step, "input_step": step}
+        matrices = [replace(first, weights=first.weights.reshape(channels, 1, -1), left=0)]
+        workspace = first.pixels * step + isa.tile_depth
+    products, weights, scales = _pack(node, matrices, isa)
+    if isa.widens and not wide and op.weight_bits == 8 and len(matrices[0].weights) > 2:
+        size = 2 * max(own["runs"] * own["depth"] for own in products)
+        pixels = min(_WIDENED_PIXELS, matrices[0].pixels)
+        # One pixel at a time is slower than two that are not widened.
+        if (count := min(pixels, _MAX_WORKSPACE // size)) >= min(pixels, 2):
+            fields["widened_pixels"], workspace = count, count * size
     if wide:
         fields["long_sums"] = op.has_long_sums
     else:
@@ -72,13 +88,23 @@ def kernel(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Kernel:
     return Kernel(
         "wide_convolution" if wide else "convolution",
         output_rows,
-        [_access(matrices, geometry, input_rows, isa)],
+        [access],
         fields,
         {"weights": weights, "scales": scales},
         {"product": products},
         specialised=False,
-        pointers=max(matrix.weights.shape[1] for matrix in matrices),
+        pointers=pointers,
+        workspace=workspace,
     )
+
+
+def _is_worth_joining(matrices: list[_Matrix], geometry: _Geometry, isa: Isa) -> bool:
+    first = matrices[0]
+    channels, runs, depth = first.weights.shape
+    joined = _round_up(runs * depth, isa.tile_depth)
+    simple = len(matrices) == geometry.columns == 1 and depth < isa.tile_depth == _JOINED_STEP
+    fits = first.pixels * joined <= _MAX_WORKSPACE and max(abs(first.left), geometry.input_step) < 2**15
+    return simple and fits and (runs * isa.tile_depth - joined) * channels > _COPY_STEPS * runs
 
 
 def _access(matrices: list[_Matrix], geometry: _Geometry, height: int, isa: Isa) -> Access:
@@ -128,8 +154,9 @@ def channel_scales(node: Node) -> Array:
     assert isinstance(op, Linear)
     split = split_short_multiplier if op.has_long_sums else split_multiplier
     mantissas, exponents = split(op.multipliers(node))
-    # A zero multiplier gives zero whatever the exponent, and vector tiles need a negative one.
-    columns = [op.bias.astype(np.int64), mantissas, np.where(mantissas == 0, -1, exponents)]
+    # Tiles need a multiplier of full size and a negative exponent, and these too always give zero.
+    vanishing = (0, -1) if op.has_long_sums else (2**30, -31)
+    columns = [op.bias.astype(np.int64), *np.where(mantissas == 0, np.c_[list(vanishing)], (mantissas, exponents))]
     return np.stack([*columns, columns[0] >> 32] if node.input.q.bits > 8 else columns, axis=1)
 
 
@@ -221,7 +248,9 @@ def _tiled(weights: Array, isa: Isa) -> Array:
     blocks = padded.reshape(
         len(padded) // isa.tile_channels, isa.tile_channels, rows, -1, isa.tile_depth
     )
-    return blocks.transpose(0, 2, 3, 1, 4)
+    steps = blocks.transpose(0, 2, 3, 1, 4)
+    # The C's WEIGHT_AT.
+    return steps.reshape(*steps.shape[:4], 2, 2).transpose(0, 1, 2, 5, 4, 3) if isa.widens else steps
 
 
 def _pairs_overflow(weights: Array, isa: Isa) -> bool:

@@ -34,7 +34,7 @@ def kernel(node: Node, isa: Isa) -> Kernel:
     count = min(counts or [1], key=lambda n: -(-n * channels // isa.block) / n)
     weights = np.tile(op.weights.reshape(channels, -1), (count, 1))
     scales = with_zero_point(node, np.tile(channel_scales(node), (count, 1)), weights, isa)
-    has_gains = node.input.q.bits == 8 and bool(np.any(scales[:, 2] > 0))
+    has_gains = node.input.q.bits == 8 and bool(np.any(scales[:, 2] >= 0))
     if has_gains:
         exponents = scales[:, 2]
         gains = 1 << np.maximum(exponents, 0)
