@@ -21,7 +21,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
@@ -31,6 +33,7 @@ Array = np.ndarray
 FORMAT_VERSION = 1
 DECISION_DUE = 1
 MAX_UNREST = 0.75
+_POOL = ThreadPoolExecutor()  # It starts no thread until one is needed.
 _ADC_MAX = 4095
 
 
@@ -51,6 +54,28 @@ class Native:
 
     def call(self, symbol: str, *arguments: Array | list[Array] | int) -> int:
         return int(getattr(self._library, symbol)(*map(self._convert, arguments)))
+
+    def bind(self, symbol: str, *arguments: Array | list[Array] | int) -> Callable[[], object]:
+        """A call that converts nothing when it is made. The arrays must outlive it."""
+        return partial(getattr(self._library, symbol), *map(self._convert, arguments))
+
+    def call_on_rows(
+        self, symbol: str, scratch: Array, sides: Sequence[Sequence[Array]], rows: range, *more: int
+    ) -> None:
+        """Once for each row of these arrays, with the structs of pointers all made ahead."""
+        arrays = [array for side in sides for array in side]
+        steps = np.array([array.nbytes // max(len(array), 1) for array in arrays], np.uintp)
+        table = np.array(rows, np.uintp)[:, None] * steps + np.array(
+            [a.ctypes.data for a in arrays], np.uintp
+        )
+        function, memory = self._library[symbol], scratch.ctypes.data
+        function.argtypes, function.restype = (
+            [ctypes.c_void_p] * 3 + [ctypes.c_int] * len(more),
+            None,
+        )
+        start, second = table.ctypes.data, len(sides[0]) * table.itemsize
+        for at in range(start, start + table.nbytes, len(arrays) * table.itemsize):
+            function(memory, at, at + second, *more)
 
     def read(self, symbol: str, size: int) -> bytes:
         return bytes((ctypes.c_ubyte * size).in_dll(self._library, symbol))
@@ -155,8 +180,11 @@ class Model:
         size = int.from_bytes(self.machine.read(self.symbol(f"{kind}_bytes"), 4), "little")
         return np.zeros(-(-size // 8), np.uint64)
 
-    def infer(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """Batches of integer codes in and out, in the layout of the .tflite."""
+    def infer(self, inputs: Mapping[str, Array], threads: int = 1) -> dict[str, Array]:
+        """Batches of integer codes in and out, in the layout of the .tflite.
+
+        Threads share out a batch, or one sample's independent parts. The results are the same.
+        """
         batches = self._checked(inputs, source_layout=False)
         for (name, tensor), batch in zip(self.inputs.items(), batches, strict=True):
             if batch.dtype != _dtype(tensor):
@@ -165,12 +193,38 @@ class Model:
                 )
         count = len(batches[0])
         results = [np.empty((count, *t["shape"][1:]), _dtype(t)) for t in self.outputs.values()]
-        for i in range(count):
-            ends = ([array[i : i + 1] for array in side] for side in (batches, results))
-            self.machine.call(self.symbol("infer"), self.scratch, *ends)
+        if isinstance(self.machine, Native):
+            self._infer_natively(self.machine, (batches, results), count, max(threads, 1))
+        else:
+            for i in range(count):
+                ends = ([array[i : i + 1] for array in side] for side in (batches, results))
+                self.machine.call(self.symbol("infer"), self.scratch, *ends)
         return dict(zip(self.outputs, results, strict=True))
 
-    def predict(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    def _infer_natively(
+        self, machine: Native, sides: Sequence[Sequence[Array]], count: int, threads: int
+    ) -> None:
+        parts = self.manifest.get("parts", 1) if count == 1 < threads else 1
+        threads = min(threads, max(count, parts, 1))
+
+        def work(share: int, scratch: Array) -> None:
+            if parts == 1:
+                machine.call_on_rows(
+                    self.symbol("infer"), scratch, sides, range(share, count, threads)
+                )
+            for part in range(share, parts, threads) if parts > 1 else ():
+                machine.call_on_rows(self.symbol("infer_part"), scratch, sides, range(1), part)
+
+        others = [
+            _POOL.submit(work, share, np.empty_like(self.scratch)) for share in range(1, threads)
+        ]
+        try:
+            work(0, self.scratch)
+        finally:
+            for other in others:
+                other.result()
+
+    def predict(self, inputs: Mapping[str, Array], threads: int = 1) -> dict[str, Array]:
         """Batches of floats in and out, in the layout of the source model."""
         codes = {}
         batches = self._checked(inputs, source_layout=True)
@@ -183,7 +237,7 @@ class Model:
             values = np.clip(rounded + tensor["zero_point"], kind.min, kind.max).astype(kind.dtype)
             codes[name] = np.moveaxis(values, 1, -1) if tensor["channels_first"] else values
         results = {}
-        for name, values in self.infer(codes).items():
+        for name, values in self.infer(codes, threads).items():
             tensor = self.outputs[name]
             real = _real(values, tensor)
             results[name] = np.moveaxis(real, -1, 1) if tensor["channels_first"] else real

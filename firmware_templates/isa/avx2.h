@@ -1,7 +1,16 @@
 /* AVX2, with AVX-VNNI where there is one: 4 pixels by 16 channels, 4 inputs a step. */
 #include "x86.h"
 
+#include "avx2_lanes.h"
+
 #define TILE_PIXELS 4
+
+/* Adds the zero point to 16 values of 16 bits, saturates them and stores them. */
+FORCE_INLINE void store_codes(const convolution *layer, int8_t *output, __m256i values) {
+    values = _mm256_adds_epi16(values, _mm256_set1_epi16(layer->zero));
+    const __m128i codes = _mm_packs_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+    _mm_storeu_si128((__m128i *)output, _mm_xor_si128(codes, _mm_set1_epi8(-128)));
+}
 
 #if defined(__AVXVNNI__)
 #define accumulate _mm256_dpbusd_avx_epi32

@@ -10,18 +10,41 @@ FORCE_INLINE __m512i accumulate(__m512i sums, const int8_t *x, const int8_t *wei
     return _mm512_dpbusd_epi32(sums, _mm512_set1_epi32(load_word(x)), w);
 }
 
-/* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
-FORCE_INLINE __m256i rescale(__m512i sums, const int32_t *scales) {
-    const __m512i half = _mm512_set1_epi64(1 << 30), ones = _mm512_set1_epi32(-1);
-    const __m512i multipliers = _mm512_loadu_si512(scales + 16);
-    const __m512i even = _mm512_add_epi64(_mm512_mul_epi32(sums, multipliers), half);
-    const __m512i odd = _mm512_add_epi64(
-        _mm512_mul_epi32(_mm512_srli_epi64(sums, 32), _mm512_srli_epi64(multipliers, 32)), half);
-    __m512i high =
-        _mm512_mask_blend_epi32(0xAAAA, _mm512_srli_epi64(even, 31), _mm512_add_epi64(odd, odd));
-    high = _mm512_add_epi32(high, _mm512_srai_epi32(sums, 31));
-    high = _mm512_srav_epi32(high, _mm512_xor_si512(_mm512_loadu_si512(scales + 32), ones));
-    return _mm512_cvtsepi32_epi16(_mm512_srai_epi32(_mm512_sub_epi32(high, ones), 1));
+/* TFLite's two roundings as one sum in 64 bits. The second takes halves away from zero, which is
+ * one step of the first less where a value is negative; if those saturate, it makes no difference. */
+FORCE_INLINE __m512i rescaled(__m512i values, __m512i multipliers, __m512i exponents, bool keeps_negatives) {
+    const __m512i first = _mm512_set1_epi64(1 << 30), lower = _mm512_set1_epi64(0xFFFFFFFF);
+    const __m512i shifts = _mm512_sub_epi32(_mm512_setzero_si512(), exponents);
+    __m512i halves[2];
+    UNROLL for (int odd = 0; odd < 2; odd++) {
+        const __m512i shift = odd ? _mm512_srli_epi64(shifts, 32) : _mm512_and_si512(shifts, lower);
+        const __mmask8 twice = _mm512_test_epi64_mask(shift, shift);
+        const __m512i rounding = _mm512_mask_add_epi64(first, twice, first, _mm512_sllv_epi64(first, shift));
+        const __m512i own = odd ? _mm512_srli_epi64(values, 32) : values;
+        const __m512i exact = _mm512_mul_epi32(own, odd ? _mm512_srli_epi64(multipliers, 32) : multipliers);
+        __m512i sum = _mm512_add_epi64(exact, rounding);
+        if (keeps_negatives) {
+            const __mmask8 negative = _mm512_mask_cmplt_epi64_mask(twice, exact, _mm512_setzero_si512());
+            sum = _mm512_mask_sub_epi64(sum, negative, sum, _mm512_set1_epi64(INT64_C(1) << 31));
+        }
+        halves[odd] = _mm512_srav_epi64(sum, _mm512_add_epi64(shift, _mm512_set1_epi64(31)));
+    }
+    return _mm512_mask_shuffle_epi32(halves[0], 0xAAAA, halves[1], _MM_PERM_CCAA);
+}
+
+FORCE_INLINE void store_steps(int8_t *output, __m512i steps, int32_t zero) {
+    const __m512i stored = _mm512_max_epi32(_mm512_add_epi32(steps, _mm512_set1_epi32(zero + 128)), _mm512_setzero_si512());
+    _mm_storeu_si128((__m128i *)output, _mm512_cvtusepi32_epi8(stored));
+}
+
+/* `count` pixels of one block of channels. After a ReLU the zero point is the lowest code. */
+FORCE_INLINE void store_pixels(int count, int8_t *output, ptrdiff_t step, const __m512i *sums, const int32_t *scales, int32_t zero) {
+    const __m512i multipliers = _mm512_loadu_si512(scales + 16), exponents = _mm512_loadu_si512(scales + 32);
+    if (zero == INT8_MIN) {
+        UNROLL for (int p = 0; p < count; p++) store_steps(output + p * step, rescaled(sums[p], multipliers, exponents, false), INT8_MIN);
+    } else {
+        UNROLL for (int p = 0; p < count; p++) store_steps(output + p * step, rescaled(sums[p], multipliers, exponents, true), zero);
+    }
 }
 
 FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
@@ -50,5 +73,53 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
     UNROLL for (int i = pixels; i < TILE_PIXELS; i++) {
         sums[i % pixels] = _mm512_add_epi32(sums[i % pixels], sums[i]);
     }
-    UNROLL for (int p = 0; p < pixels; p++) store_codes(layer, output + p * step, rescale(sums[p], scales));
+    store_pixels(pixels, output, step, sums, scales, layer->zero);
 }
+
+/* Four blocks of channels share each input, which takes less than half the loads. */
+FORCE_INLINE void broad_tile(int pixels, const convolution *layer, const product *part,
+                             const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
+                             const int32_t *scales, int8_t *output, ptrdiff_t step) {
+    const ptrdiff_t input_step = layer->input_step, block_bytes = part->runs * part->depth * 16;
+    __m512i sums[4][5];
+    UNROLL for (int b = 0; b < 4; b++) {
+        UNROLL for (int p = 0; p < pixels; p++) sums[b][p] = _mm512_loadu_si512(scales + 48 * b);
+    }
+    const int8_t *const *last_row = rows + part->runs;
+    do {
+        const int8_t *x = *rows + start, *end = x + part->depth;
+        do {
+            UNROLL for (int p = 0; p < pixels; p++) {
+                UNROLL for (int b = 0; b < 4; b++) sums[b][p] = accumulate(sums[b][p], x + p * input_step, weights + b * block_bytes, false);
+            }
+            weights += 64;
+        } while ((x += 4) != end);
+    } while (++rows != last_row);
+    const int32_t zero = layer->zero;
+    UNROLL for (int b = 0; b < 4; b++) store_pixels(pixels, output + 16 * b, step, sums[b], scales + 48 * b, zero);
+}
+
+#define whole_product broad_product
+NO_INLINE bool broad_product(const convolution *layer, const product *part, const int8_t *const *rows,
+                             int8_t *output, int8_t *workspace) {
+    (void)workspace;
+    if (layer->packed || layer->channels % 64) return false;
+    const ptrdiff_t step = layer->channels * layer->column_phases;
+    for (int first = 0; first < layer->channels; first += 64) {
+        const int8_t *weights = layer->weights + part->weights + (ptrdiff_t)first * part->runs * part->depth;
+        const int32_t *scales = layer->scales + part->scales + 3 * first;
+        for (int x = 0, left; (left = part->pixels - x) > 0;) {
+#define TILE_OF(size) (broad_tile(size, layer, part, rows, part->left + x * layer->input_step, weights, scales, output + x * step + first, step), size)
+            x += left % 4 == 0 ? TILE_OF(4) : left % 3 == 0 ? TILE_OF(3) : left >= 5 ? TILE_OF(5) : TILE_OF(1);
+#undef TILE_OF
+        }
+    }
+    return true;
+}
+
+/* The front end's tables are for eight lanes. */
+#ifdef IN_NETWORK
+#include "avx512_lanes.h"
+#else
+#include "avx2_lanes.h"
+#endif

@@ -61,9 +61,22 @@ FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w,
     UNROLL for (int c = 0; c < 4; c++) sums[c] = own[c];
 }
 
+/* Saturating shifts clamp without the two registers that limits would take. */
+#define store_block store_rescaled
+FORCE_INLINE void store_rescaled(int8_t *output, const lanes *sums, const int32_t *scales, int32_t zero) {
+    UNROLL for (int i = 0; i < 4; i++, scales += 4) {
+        lanes high = vqrdmulhq_s32(sums[i], vld1q_s32(scales + BLOCK));
+        /* After a ReLU, negative values saturate however they are rounded. */
+        if (zero != INT8_MIN) high = vaddq_s32(high, vshrq_n_s32(high, 31));
+        const lanes codes = vaddq_n_s32(vrshlq_s32(high, vld1q_s32(scales + 2 * BLOCK)), zero);
+        vstrbq_s32(output + 4 * i, vshrq_n_s32(vqshlq_n_s32(codes, 24), 24));
+    }
+}
+
 FORCE_INLINE void multiply_add(lanes *sums, const int8_t *x, const int8_t *weights) {
     UNROLL for (int i = 0; i < 4; i++) {
         sums[i] = lanes_add(sums[i], lanes_mul(vldrbq_s32(x + 4 * i), vldrbq_s32(weights + 4 * i)));
+        __asm__ volatile("" : "+w"(sums[i]) : : "memory"); /* Hoisted weights would be spilt. */
     }
 }
 

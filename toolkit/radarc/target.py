@@ -16,7 +16,7 @@ class Isa:
     tile_channels: int  # output channels packed side by side
     tile_depth: int  # consecutive inputs of one channel
     block: int  # channels that the depthwise and pooling kernels take at once
-    lanes: int  # 32-bit values in a vector
+    lanes: int  # 32-bit values in the widest vector
     # Headers in order of preference, each with the preprocessor test that allows it.
     kernels: tuple[tuple[str, str], ...] = ()
     unsigned: bool = False  # Activations are stored plus 128, as x86 multiplies them.
@@ -38,7 +38,7 @@ X86 = Isa(
     16,
     4,
     16,
-    8,
+    16,
     (
         ("avx512.h", "defined(__AVX512VNNI__) && defined(__AVX512BW__)"),
         ("avx2.h", "defined(__AVX2__)"),

@@ -13,7 +13,7 @@ import numpy as np
 
 from radarc.codegen.schedule import Plan
 from radarc.errors import GateError, InputError
-from radarc.firmware_templates.harness import Model
+from radarc.firmware_templates.harness import Model, Native
 from radarc.ir.graph import Array
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.load import open_manifest
@@ -63,6 +63,7 @@ def bench(
     buffers = list(inputs.values()), [np.empty_like(values) for values in expected.values()]
     results: dict[str, dict[str, Any]] = {}
     timed: dict[str, Call] = {}
+    alive = []  # The timed calls use their scratch.
     for tools in toolchains:
         chip = tools.target
         if reason := why_not_run(chip):
@@ -83,10 +84,9 @@ def bench(
             "cycles": counts.get("infer_cycles"),
             "layers": _by_layer(profiled, plan, buffers) if profiled else [],
         }
-        if not counts:
-            timed[chip.name] = partial(
-                compiled.machine.call, "model_infer", compiled.scratch, *buffers
-            )
+        if isinstance(compiled.machine, Native):
+            timed[chip.name] = compiled.machine.bind("model_infer", compiled.scratch, *buffers)
+            alive.append(compiled)
     if timed:
         others = peers(source.graph, source.tflite, onnx or source.onnx, inputs)
         for name, seconds in time_in_turns({**timed, **others}).items():

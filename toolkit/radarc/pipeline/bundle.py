@@ -69,6 +69,7 @@ def write_bundle(
         "target": target.name,
         "platform": target.platform if target.triple else platform_tag(),
         "library": library,
+        "parts": len(plan.parts),
         "provenance": source.provenance,
         "pipeline": pipeline and describe_pipeline(pipeline),
         "family": source.family,

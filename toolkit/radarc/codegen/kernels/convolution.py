@@ -103,7 +103,10 @@ def _is_worth_joining(matrices: list[_Matrix], geometry: _Geometry, isa: Isa) ->
     channels, runs, depth = first.weights.shape
     joined = _round_up(runs * depth, isa.tile_depth)
     simple = len(matrices) == geometry.columns == 1 and depth < isa.tile_depth == _JOINED_STEP
-    fits = first.pixels * joined <= _MAX_WORKSPACE and max(abs(first.left), geometry.input_step) < 2**15
+    fits = (
+        first.pixels * joined <= _MAX_WORKSPACE
+        and max(abs(first.left), geometry.input_step) < 2**15
+    )
     return simple and fits and (runs * isa.tile_depth - joined) * channels > _COPY_STEPS * runs
 
 
@@ -156,7 +159,10 @@ def channel_scales(node: Node) -> Array:
     mantissas, exponents = split(op.multipliers(node))
     # Tiles need a multiplier of full size and a negative exponent, and these too always give zero.
     vanishing = (0, -1) if op.has_long_sums else (2**30, -31)
-    columns = [op.bias.astype(np.int64), *np.where(mantissas == 0, np.c_[list(vanishing)], (mantissas, exponents))]
+    columns = [
+        op.bias.astype(np.int64),
+        *np.where(mantissas == 0, np.c_[list(vanishing)], (mantissas, exponents)),
+    ]
     return np.stack([*columns, columns[0] >> 32] if node.input.q.bits > 8 else columns, axis=1)
 
 
@@ -250,7 +256,9 @@ def _tiled(weights: Array, isa: Isa) -> Array:
     )
     steps = blocks.transpose(0, 2, 3, 1, 4)
     # The C's WEIGHT_AT.
-    return steps.reshape(*steps.shape[:4], 2, 2).transpose(0, 1, 2, 5, 4, 3) if isa.widens else steps
+    return (
+        steps.reshape(*steps.shape[:4], 2, 2).transpose(0, 1, 2, 5, 4, 3) if isa.widens else steps
+    )
 
 
 def _pairs_overflow(weights: Array, isa: Isa) -> bool:
