@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import nn
 
+from radarc.errors import GateError
 from radarc.ir.graph import Array, Graph, Node
 from radarc.models.differentiable import linear, unweighted, with_value
 from radarc.models.distributed import Team
@@ -21,6 +23,7 @@ BATCH = 16
 # In units of a channel's own weights, since batch normalisation has left those of any size.
 _FLOAT_RATE, _INTEGER_RATE = 4e-3, 5e-4
 _CHECKED_SHARE, _MAX_CHECKED = 8, 64
+_NEGLIGIBLE = 1e-10  # of the outputs' variance
 
 
 class _Layer(nn.Module):
@@ -117,7 +120,7 @@ def fine_tune(
 ) -> Graph:
     """The weights that did best on samples set aside, which may be those that it started with."""
     wanted = {name: torch.tensor(own) for name, own in teacher.predict(samples).items()}
-    powers = {name: own.var() + 1e-20 for name, own in wanted.items()}
+    powers = {name: float(own.var(correction=0)) or 1.0 for name, own in wanted.items()}
     order = np.random.default_rng(0).permutation(len(next(iter(samples.values()))))
     checked, trained = np.split(order, [min(len(order) // _CHECKED_SHARE, _MAX_CHECKED)])
     checked = checked if len(checked) else trained
@@ -131,9 +134,11 @@ def fine_tune(
         return torch.stack(errors).mean()
 
     with torch.no_grad():
-        before = loss(checked).item() + 1e-20
+        before = loss(checked).item()
+    if before < _NEGLIGIBLE:
+        return graph
     rate = _FLOAT_RATE if graph is twin else _INTEGER_RATE
-    with torch.random.fork_rng(devices=[]), threadpool_limits(1):
+    with torch.random.fork_rng(devices=[]), threadpool_limits(1), suppress(GateError):
         torch.manual_seed(0)
         curve = fit(
             student,
@@ -144,4 +149,6 @@ def fine_tune(
             lambda: loss(checked) / before,
             keep_best=True,
         )
-    return student.state()[0] if min(point[2] or 0 for point in curve) < 1 else graph
+        if min(point[2] or 0 for point in curve) < 1:
+            return student.state()[0]
+    return graph  # It has diverged, or gained nothing.

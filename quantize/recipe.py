@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from radarc.errors import InputError
 from radarc.ir.graph import Graph
@@ -16,7 +16,7 @@ from radarc.ops import Linear
 
 RangeMethod = Literal["least-error", "percentile", "min-max"]
 MAX_STEPS = 100_000
-Steps = Annotated[int, Field(ge=0, le=MAX_STEPS)]
+Steps = Annotated[int, Field(ge=0, le=MAX_STEPS, strict=True)]
 _MAX_BYTES = 1 << 20
 
 
@@ -34,7 +34,7 @@ class Recipe(BaseModel):
     int16: tuple[str, ...] = ()
     int16_ports: bool = False
     int4: tuple[str, ...] = ()
-    ranks: dict[str, PositiveInt] = {}
+    ranks: dict[str, Annotated[int, Field(gt=0, strict=True)]] = {}
     tuning_steps: Steps = 0  # in float, after factoring and int4
     qat_steps: Steps = 0  # in integers
 
@@ -42,9 +42,9 @@ class Recipe(BaseModel):
     def read(cls, given: str | Path | Mapping[str, Any]) -> Recipe:
         """From a file, or from its fields."""
         remedy = "Start from the recipe.json of a bundle or of `radarc sweep`."
-        title = "That" if isinstance(given, Mapping) else given
+        title = given if isinstance(given, str | Path) else "That"
         try:
-            if isinstance(given, Mapping):
+            if not isinstance(given, str | Path):
                 return cls.model_validate(given)
             if not Path(given).is_file() or Path(given).stat().st_size > _MAX_BYTES:
                 raise InputError(f"{given} is not a recipe file of at most 1 MiB. {remedy}")

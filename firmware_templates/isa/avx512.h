@@ -76,42 +76,44 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
     store_pixels(pixels, output, step, sums, scales, layer->zero);
 }
 
-/* Four blocks of channels share each input, which takes less than half the loads. */
-FORCE_INLINE void broad_tile(int pixels, const convolution *layer, const product *part,
-                             const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
-                             const int32_t *scales, int8_t *output, ptrdiff_t step) {
+/* Several blocks of channels share each input, which takes fewer loads. */
+FORCE_INLINE int broad_tile(int blocks, int pixels, const convolution *layer, const product *part,
+                            const int8_t *const *rows, int first, int x, int8_t *output) {
     const ptrdiff_t input_step = layer->input_step, block_bytes = part->runs * part->depth * 16;
-    __m512i sums[4][5];
-    UNROLL for (int b = 0; b < 4; b++) {
+    const ptrdiff_t step = layer->channels * layer->column_phases, start = part->left + x * input_step;
+    const int8_t *weights = layer->weights + part->weights + first / 16 * block_bytes;
+    const int32_t *scales = layer->scales + part->scales + 3 * first, zero = layer->zero;
+    __m512i sums[4][8];
+    UNROLL for (int b = 0; b < blocks; b++) {
         UNROLL for (int p = 0; p < pixels; p++) sums[b][p] = _mm512_loadu_si512(scales + 48 * b);
     }
     const int8_t *const *last_row = rows + part->runs;
     do {
-        const int8_t *x = *rows + start, *end = x + part->depth;
+        const int8_t *from = *rows + start, *end = from + part->depth;
         do {
             UNROLL for (int p = 0; p < pixels; p++) {
-                UNROLL for (int b = 0; b < 4; b++) sums[b][p] = accumulate(sums[b][p], x + p * input_step, weights + b * block_bytes, false);
+                UNROLL for (int b = 0; b < blocks; b++) sums[b][p] = accumulate(sums[b][p], from + p * input_step, weights + b * block_bytes, false);
             }
             weights += 64;
-        } while ((x += 4) != end);
+        } while ((from += 4) != end);
     } while (++rows != last_row);
-    const int32_t zero = layer->zero;
-    UNROLL for (int b = 0; b < 4; b++) store_pixels(pixels, output + 16 * b, step, sums[b], scales + 48 * b, zero);
+    UNROLL for (int b = 0; b < blocks; b++) {
+        store_pixels(pixels, output + x * step + first + 16 * b, step, sums[b], scales + 48 * b, zero);
+    }
+    return pixels;
 }
 
 #define whole_product broad_product
 NO_INLINE bool broad_product(const convolution *layer, const product *part, const int8_t *const *rows,
                              int8_t *output, int8_t *workspace) {
     (void)workspace;
-    if (layer->packed || layer->channels % 64) return false;
-    const ptrdiff_t step = layer->channels * layer->column_phases;
-    for (int first = 0; first < layer->channels; first += 64) {
-        const int8_t *weights = layer->weights + part->weights + (ptrdiff_t)first * part->runs * part->depth;
-        const int32_t *scales = layer->scales + part->scales + 3 * first;
+    const int blocks = layer->channels % 64 == 0 ? 4 : 2;
+    if (layer->packed || layer->channels % 32 || (blocks == 2 && part->pixels % 8)) return false;
+    for (int first = 0; first < layer->channels; first += 16 * blocks) {
         for (int x = 0, left; (left = part->pixels - x) > 0;) {
-#define TILE_OF(size) (broad_tile(size, layer, part, rows, part->left + x * layer->input_step, weights, scales, output + x * step + first, step), size)
-            x += left % 4 == 0 ? TILE_OF(4) : left % 3 == 0 ? TILE_OF(3) : left >= 5 ? TILE_OF(5) : TILE_OF(1);
-#undef TILE_OF
+#define TILE(blocks, pixels) broad_tile(blocks, pixels, layer, part, rows, first, x, output)
+            x += blocks == 2 ? TILE(2, 8) : left % 4 == 0 ? TILE(4, 4) : left % 3 == 0 ? TILE(4, 3) : left >= 5 ? TILE(4, 5) : TILE(4, 1);
+#undef TILE
         }
     }
     return true;

@@ -27,12 +27,18 @@ FORCE_INLINE void add_run(int32_t sums[4], const int8_t *x, const int8_t **weigh
     } while (--steps);
 }
 
+/* Every exponent is negative. Taking 1 from negative values turns half up into half away, unless
+ * they saturate anyway, as after a ReLU. Shifts clamp without the registers that limits would take. */
+FORCE_INLINE void store_lanes(int8_t *output, lanes sums, const int32_t *scales, int stride, int32_t zero) {
+    lanes high = vqrdmulhq_s32(sums, vld1q_s32(scales + stride));
+    if (zero != INT8_MIN) high = vaddq_s32(high, vshrq_n_s32(high, 31));
+    const lanes codes = vaddq_n_s32(vrshlq_s32(high, vld1q_s32(scales + 2 * stride)), zero);
+    vstrbq_s32(output, vshrq_n_s32(vqshlq_n_s32(codes, 24), 24));
+}
+
 FORCE_INLINE void store_sums(const int32_t sums[4], const int32_t *scales, int32_t zero, int8_t *output) {
-    /* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
-    const int32x4_t own = {sums[0], sums[1], sums[2], sums[3]};
-    const int32x4_t high = vqrdmulhq_s32(vaddq_s32(own, vld1q_s32(scales)), vld1q_s32(scales + 4));
-    const int32x4_t codes = vrshlq_s32(vaddq_s32(high, vshrq_n_s32(high, 31)), vld1q_s32(scales + 8));
-    lanes_store_codes(output, vaddq_n_s32(codes, zero));
+    const lanes own = {sums[0], sums[1], sums[2], sums[3]};
+    store_lanes(output, vaddq_s32(own, vld1q_s32(scales)), scales, 4, zero);
 }
 
 FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
@@ -61,16 +67,9 @@ FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w,
     UNROLL for (int c = 0; c < 4; c++) sums[c] = own[c];
 }
 
-/* Saturating shifts clamp without the two registers that limits would take. */
 #define store_block store_rescaled
 FORCE_INLINE void store_rescaled(int8_t *output, const lanes *sums, const int32_t *scales, int32_t zero) {
-    UNROLL for (int i = 0; i < 4; i++, scales += 4) {
-        lanes high = vqrdmulhq_s32(sums[i], vld1q_s32(scales + BLOCK));
-        /* After a ReLU, negative values saturate however they are rounded. */
-        if (zero != INT8_MIN) high = vaddq_s32(high, vshrq_n_s32(high, 31));
-        const lanes codes = vaddq_n_s32(vrshlq_s32(high, vld1q_s32(scales + 2 * BLOCK)), zero);
-        vstrbq_s32(output + 4 * i, vshrq_n_s32(vqshlq_n_s32(codes, 24), 24));
-    }
+    UNROLL for (int i = 0; i < 4; i++) store_lanes(output + 4 * i, sums[i], scales + 4 * i, BLOCK, zero);
 }
 
 FORCE_INLINE void multiply_add(lanes *sums, const int8_t *x, const int8_t *weights) {

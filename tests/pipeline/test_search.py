@@ -150,9 +150,24 @@ def test_a_budget_reshapes_and_says_what_that_cost(folder, swept, tmp_path):
     assert (
         snr_db(tmp_path / "b", folder / "net.onnx") == pytest.approx(stated, abs=2) and stated > 15
     )
+    assert (result.report["reshaping"]["data"], result.report["reshaping"]["samples"]) == (
+        "held-out",
+        25,
+    )
     assert "the default does not fit" in str(result) and "Against the original" in str(result)
     with pytest.raises(InputError, match="Even with int4 weights"):
         export(folder, tmp_path / "b", flash="1K")
+
+
+def test_few_samples_are_not_learnt_by_heart(folder, tmp_path):
+    with pytest.raises(InputError, match="by heart"):
+        radarc.export(
+            folder / "net.onnx",
+            "host",
+            tmp_path / "b",
+            data=inputs(16, 0),
+            recipe={"ranks": {"middle": 8}},
+        )
 
 
 def test_a_model_reshaped_beyond_use_fails(folder, tmp_path):

@@ -21,14 +21,13 @@ from radarc.models.scoring import Scorer
 from radarc.pipeline.problem import Variant
 from radarc.pipeline.source import Evaluation
 from radarc.report.accuracy import (
-    MAX_RESHAPING_LOSS,
     HeldOut,
     accuracy_figures,
     auroc_gate,
     reshaping_figures,
     scene_name,
 )
-from radarc.report.errors import RESHAPING_GATE, decisions_gate
+from radarc.report.errors import MAX_RESHAPING_LOSS, RESHAPING_GATE, decisions_gate
 from radarc.report.judged import judge_windows
 from radarc.report.layers import layer_figures
 from radarc.report.plots import input_pictures, reconstructions, score_plots

@@ -15,7 +15,7 @@ from radarc.ir.graph import Array, Graph, spread
 from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
 from radarc.pipeline.samples import Samples
-from radarc.report.errors import LOW_SNR_DB, error_figures
+from radarc.report.errors import LOW_SNR_DB, error_figures, worst_snr_db
 from radarc.report.judged import Judged, judge_windows, negatives_among
 from radarc.report.metrics import auroc
 
@@ -93,13 +93,15 @@ class OutputJudge:
 
     @staticmethod
     def _quality(wanted: Samples, found: Mapping[str, Array]) -> Quality:
-        outputs = error_figures(wanted, found, "")["outputs"].values()
+        figures = error_figures(wanted, found, "")
+        outputs = figures["outputs"].values()
         powers = [10 ** (-own["snr_db"] / 10) * (own["rms"] > 0) for own in outputs]
         noise = float(np.mean(powers)) + 1e-12
         tops = [own["same_top_class"] for own in outputs if own["same_top_class"] is not None]
         return {
             "error": 100 * noise**0.5,
-            "falls_short": max(powers) > 10 ** (-LOW_SNR_DB / 10),
+            "falls_short": worst_snr_db(figures) < LOW_SNR_DB,
+            "worst_snr_db": worst_snr_db(figures),
             "snr_db": -10 * float(np.log10(noise)),
             **({"changed": 100 - min(tops)} if tops else {}),
         }

@@ -24,7 +24,7 @@ from radarc.pipeline.judges import OutputJudge
 from radarc.pipeline.model_kind import Kind, title_of
 from radarc.pipeline.network_accuracy import NetworkEvaluator, affordable
 from radarc.pipeline.options import NetworkOptions
-from radarc.pipeline.problem import Problem, Variant
+from radarc.pipeline.problem import ENOUGH_TO_SPLIT, Problem, Variant
 from radarc.pipeline.radar_graph import behind_front_end, split_windows
 from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
 from radarc.pipeline.samples import Samples, for_graph, read_samples
@@ -37,8 +37,6 @@ from radarc.runtime.interpreters import LITERT
 from radarc.runtime.verify_network import verification_inputs
 from radarc.runtime.verify_oracles import verify_oracle
 from radarc.storage import digest
-
-_ENOUGH_TO_SPLIT = 32  # samples
 
 
 @dataclass(frozen=True)
@@ -117,37 +115,59 @@ def network_problem(model: Any, kind: Kind, options: NetworkOptions) -> Problem 
         assert samples is not None
         provenance = f"from {title}, calibrated on {len(samples[exact.inputs[0].name])} samples"
 
+    parts = _split(exact, samples) if samples else []
+
     def finish(variant: Variant) -> Source:
+        evaluator = NetworkEvaluator(exact, variant, samples, "calibration") if samples else None
+        # Factors and fine-tuning can learn their samples by heart.
+        if (
+            parts
+            and parts[0] is not parts[2]
+            and (variant.recipe.reshapes or variant.recipe.qat_steps)
+        ):
+            evaluator = NetworkEvaluator(exact, variant, parts[2], "held-out")
         return replace(
             _quantized_source(provenance, variant.graph, onnx, samples),
             checks=checks,
-            evaluate=NetworkEvaluator(exact, variant, samples, "calibration") if samples else None,
+            evaluate=evaluator,
         )
 
     if network.is_quantized or not samples:
         return finish(Variant(Recipe(), exact, exact, as_prescribed(exact, samples)))
-    return _problem(exact, samples, {}, finish, onnx)
+    return _problem(exact, parts, {}, finish, onnx)
+
+
+def _split(exact: Graph, samples: Samples) -> list[Samples]:
+    """To fit on, to choose by, and to judge a reshaped model on, whatever their order.
+
+    Few samples must serve for all three.
+    """
+    ordered = in_order(exact, samples)
+    if (count := len(ordered[exact.inputs[0].name])) < ENOUGH_TO_SPLIT:
+        return [ordered] * 3
+    roles = np.resize([0, 1, 0, 0, 2, 0, 1, 0], count)
+    return [{name: own[roles == role] for name, own in ordered.items()} for role in range(3)]
 
 
 def _problem(
     exact: Graph,
-    samples: Samples,
+    parts: list[Samples],
     fixed: Mapping[str, Quantization],
     finish: Callable[[Variant], Source],
     origin: object,
     changed: Callable[[Graph, Samples, Samples], float] | None = None,
 ) -> Problem:
-    """A quarter of the samples is for choosing, whatever their order, unless they are few."""
-    ordered = in_order(exact, samples)
-    aside = np.arange(count := len(ordered[exact.inputs[0].name])) % 4 == 3
-    fitted, validation = ({n: own[part] for n, own in ordered.items()} for part in (~aside, aside))
-    if count >= _ENOUGH_TO_SPLIT:
-        quantizer = Quantizer(exact, fitted, fixed, aside=validation)
-    else:
-        quantizer, validation = Quantizer(exact, ordered, fixed), ordered
-    judge = OutputJudge(exact, spread(validation, affordable(exact)), changed)
-    identity = digest(origin, *(own.tobytes() for own in ordered.values()))
-    return Problem(quantizer, judge, finish, identity, has_head=changed is not None)
+    fitted, validation, judged = parts
+    is_split = validation is not fitted
+    aside = {name: np.concatenate([validation[name], judged[name]]) for name in fitted}
+    return Problem(
+        Quantizer(exact, fitted, fixed, aside=aside if is_split else None),
+        OutputJudge(exact, spread(validation, affordable(exact)), changed),
+        finish,
+        digest(origin, *(own.tobytes() for part in parts for own in part.values())),
+        has_head=changed is not None,
+        may_learn=is_split,
+    )
 
 
 def _integer_source(file: IntegerFile, title: str, given: Samples | None) -> Source:
@@ -209,4 +229,4 @@ def _radar_problem(
         )
 
     fixed, origin = dict.fromkeys(fitting, PIXELS), digest(onnx, spec, rule)
-    return _problem(exact, fitting, fixed, finish, origin, partial(changed, exact))
+    return _problem(exact, _split(exact, fitting), fixed, finish, origin, partial(changed, exact))

@@ -13,14 +13,20 @@ from radarc.ir.graph import Graph, Tensor, spread
 from radarc.pipeline.problem import Variant
 from radarc.pipeline.samples import Samples
 from radarc.pipeline.source import Evaluation
-from radarc.report.errors import RESHAPING_GATE, decisions_gate, error_figures, worst_samples
+from radarc.report.errors import (
+    LEAST_SNR_DB,
+    RESHAPING_GATE,
+    decisions_gate,
+    error_figures,
+    worst_samples,
+    worst_snr_db,
+)
 from radarc.report.layers import layer_figures
 from radarc.report.plots import output_plots
 from radarc.runtime.checks import Check
 
 _COMPARED_MACS, _COMPARED_VALUES = 2e10, 2e7
 _MAX_COMPARED, _LAYER_SAMPLES = 2000, 24
-_LEAST_SNR_DB = 6  # Below it the error is half the size of the output.
 
 
 def affordable(graph: Graph, kept: tuple[Tensor, ...] = (), most: int = _MAX_COMPARED) -> int:
@@ -60,9 +66,9 @@ class NetworkEvaluator:
             if self.changed:
                 tensors = samples | before, codes | results
                 reshaping["changed"] = self.changed(self.original, self.variant.graph, *tensors)
-            worst = min(own["snr_db"] for own in reshaping["outputs"].values())
-            detail = f"the worst output's SNR is {worst:.1f} dB (limit {_LEAST_SNR_DB})"
-            gates.append(Check(RESHAPING_GATE, worst >= _LEAST_SNR_DB, detail))
+            worst = worst_snr_db(reshaping)
+            detail = f"the worst output's SNR is {worst:.1f} dB (limit {LEAST_SNR_DB})"
+            gates.append(Check(RESHAPING_GATE, worst >= LEAST_SNR_DB, detail))
         few = spread(samples, affordable(self.original, tuple(graph.producers), _LAYER_SAMPLES))
         layers = layer_figures(plan, graph.run(graph.encode(few)), self.variant.twin.run(few))
         pictures = {"outputs": output_plots(exact, found)}

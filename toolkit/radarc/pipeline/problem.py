@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
+from radarc.errors import InputError
 from radarc.ir.graph import Graph, Node
 from radarc.ops import Linear
 from radarc.pipeline.judges import Judge
@@ -20,6 +21,8 @@ from radarc.pipeline.source import Source
 from radarc.quantize.quantizer import Quantizer
 from radarc.quantize.recipe import Recipe
 from radarc.storage import cache_root, cached, digest
+
+ENOUGH_TO_SPLIT = 32  # samples
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Problem:
     identity: str  # a digest of the model, of its settings and of all the data
     base: Recipe = field(default_factory=Recipe)
     has_head: bool = False  # A head reads int8.
+    may_learn: bool = True  # There are samples besides those that weights are fitted on.
 
     @cached_property
     def key(self) -> str:
@@ -64,6 +68,13 @@ class Problem:
         return f"searches/{self.key}/{digest(*what)}.json"
 
     def variant(self, recipe: Recipe) -> Variant:
+        if not recipe.reshapes:
+            recipe = recipe.but(tuning_steps=0)
+        if not self.may_learn and (recipe.ranks or recipe.tuning_steps or recipe.qat_steps):
+            raise InputError(
+                "Factoring and fine-tuning would learn so few samples by heart. Give at least "
+                f"{ENOUGH_TO_SPLIT} with --data, and a few hundred if you can."
+            )
         if self.has_head:
             recipe = recipe.but(int16_ports=False)
         gained = []

@@ -16,6 +16,7 @@ from radarc.progress import announce
 from radarc.quantize.plans import Forms, forms, shrunk
 from radarc.quantize.recipe import Recipe, layer_names
 from radarc.quantize.sensitivity import Sensitivity
+from radarc.report.front import is_usable
 from radarc.report.summary import size_text
 from radarc.runtime.build import Toolchain
 from radarc.target import Isa
@@ -23,7 +24,7 @@ from radarc.target import Isa
 _TUNING_MACS, _TUNING_STEPS = 3e10, (100, 300)  # for one sample, over all the steps
 # A first guess at what is no weight, which the trials correct.
 _CODE_BYTES, _PIPELINE_BYTES, _LAYER_BYTES = 4 << 10, 12 << 10, 1280
-_ROUNDS, _SLACK = 3, 0.08
+_ROUNDS, _SLACK = 4, 0.05
 _AUROC_TIE = 0.2
 
 
@@ -35,7 +36,10 @@ def weight_errors(problem: Problem) -> dict[str, Any]:
         graph, samples = problem.quantizer.graph, problem.quantizer.samples
         with threadpool_limits(1):
             own = Sensitivity(graph, problem.judge.probe, problem.judge.error)
-            return {"int4": own.of_int4(samples), "ranks": own.of_ranks(samples)}
+            return {
+                "int4": own.of_int4(samples),
+                "ranks": own.of_ranks(samples) if problem.may_learn else {},
+            }
 
     return dict(problem.remembered(("weights",), find))
 
@@ -78,7 +82,7 @@ def smaller_recipe(
         return recipe
     # The ranges that suit the original need not suit the new layers, so these clip nothing.
     safe = {"ranges": "min-max", "equalize": True, "rounding": "compensated"}
-    return recipe.but(**safe, tuning_steps=usual if steps is None else steps)
+    return recipe.but(**safe, tuning_steps=usual * problem.may_learn if steps is None else steps)
 
 
 def most_accurate(trials: list[Trial]) -> Trial:
@@ -111,8 +115,13 @@ def within_budget(
         trials += _fitting_trials(problem, start, budget.flash, overhead, tools, name, steps)
         int8 = {n: own["int8"] for n, own in findings.get("sensitivity", {}).items()}
         findings["sensitivity"] = sensitivities(problem, int8)
-    fitting = [t for t in trials if budget.admits(t["flash_bytes"], t["ram_bytes"])]
-    chosen = most_accurate(fitting) if fitting else min(trials, key=lambda t: t["flash_bytes"])
+    usable = [trial for trial in trials if is_usable(trial)]
+    if not (fitting := [t for t in usable if budget.admits(t["flash_bytes"], t["ram_bytes"])]):
+        # The export refuses it, and says what budget would do.
+        announce("Nothing that is still of use fits")
+        smallest = min(usable, key=lambda trial: trial["flash_bytes"], default=None)
+        return Choice(Recipe(**smallest["recipe"]) if smallest else start)
+    chosen = most_accurate(fitting)
     search = {**limits, "trials": trials, "original": problem.judge.original}
     return Choice(Recipe(**chosen["recipe"]), findings | search)
 
@@ -133,19 +142,28 @@ def _fitting_trials(
             f"{size_text(least)} of flash, and the budget is {size_text(flash)}. Choose a smaller "
             "model, or a larger part."
         )
-    pending = [(own, flash - overhead) for own in ways]
-    pending = [(own, limit) for own, limit in pending if size_of(own, limit) <= limit] or pending[
-        :1
-    ]
     trials: list[Trial] = []
+    # What each way's last trial took besides its weights. One without a trial takes the least.
+    overheads: dict[int, int] = {}
+    settled: set[int] = set()
     for _ in range(_ROUNDS):
-        recipes = [smaller_recipe(problem, start, *own, steps) for own in pending]
-        trials += [t for t in run_trials(problem, recipes, tools, name) if t not in trials]
-        again = []
-        for (options, limit), recipe in zip(pending, recipes, strict=True):
-            (trial,) = run_trials(problem, [recipe], tools, name)
-            room = flash - trial["flash_bytes"]
-            if room < 0 or room > _SLACK * flash:
-                again.append((options, size_of(options, limit) + room - flash // 200))
-        pending = again
+        guess = min(overheads.values(), default=overhead)
+        limits = {n: flash - overheads.get(n, guess) for n in range(len(ways)) if n not in settled}
+        # A guess may be too high, so a way that just misses gets one trial.
+        limits = {
+            n: limit
+            for n, limit in limits.items()
+            if size_of(ways[n], 0) <= limit + (n not in overheads) * guess // 2
+        }
+        recipes = {
+            n: smaller_recipe(problem, start, ways[n], own, steps) for n, own in limits.items()
+        }
+        found = run_trials(problem, recipes.values(), tools, name)
+        trials += [trial for trial in found if trial not in trials]
+        for n, recipe in recipes.items():
+            trial = next((own for own in found if own["recipe"] == recipe.fields), None)
+            if trial:
+                overheads[n] = trial["flash_bytes"] - size_of(ways[n], limits[n])
+            if not trial or 0 <= flash - trial["flash_bytes"] <= _SLACK * flash:
+                settled.add(n)
     return trials

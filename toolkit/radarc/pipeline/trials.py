@@ -11,10 +11,10 @@ from typing import Any
 
 from joblib import Parallel, delayed
 
-from radarc.errors import GateError
+from radarc.errors import GateError, InputError
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.problem import Problem
-from radarc.progress import console, tracked
+from radarc.progress import announce, console, tracked
 from radarc.quantize.recipe import Recipe
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import first_difference
@@ -56,6 +56,8 @@ def _in_worker(
     was_quiet, console.quiet = console.quiet, True
     try:
         return recipe, _measure(problem, recipe, tools, name)
+    except InputError as error:
+        return recipe, {"refused": str(error)}
     finally:
         console.quiet = was_quiet
 
@@ -84,4 +86,10 @@ def run_trials(
             warnings.filterwarnings("ignore", "A worker stopped")
             for recipe, trial in tracked(results, title, len(missing)):
                 problem.remembered(key(recipe), trial.copy)
-    return [problem.remembered(key(recipe), dict) for recipe in wanted]
+    trials = [problem.remembered(key(recipe), dict) for recipe in wanted]
+    refusals = [trial["refused"] for trial in trials if "refused" in trial]
+    if refusals and len(refusals) == len(trials):
+        raise InputError(refusals[0])
+    for reason in refusals:
+        announce(f"A variant is left out. {reason}")
+    return [trial for trial in trials if "refused" not in trial]

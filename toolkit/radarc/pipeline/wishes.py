@@ -28,7 +28,7 @@ class Wishes:
     def of(
         cls, precision: str, recipe: str | Path | Mapping[str, Any] | None, fine_tune: int | None
     ) -> Wishes:
-        if (precision := precision.lower()) not in _PRECISIONS:
+        if (precision := str(precision).lower()) not in _PRECISIONS:
             raise InputError(f"--precision must be one of {', '.join(_PRECISIONS)}.")
         if recipe is not None and precision != "auto":
             raise InputError("A recipe has its own precisions. Leave out --precision.")

@@ -15,7 +15,7 @@ from radarc.report.judged import Judged, negatives_among
 from radarc.report.metrics import auroc, estimate, metric_draws, metric_estimates, resampled
 from radarc.runtime.checks import Check
 
-MAX_AUROC_LOSS, MAX_RESHAPING_LOSS = 0.5, 5  # points
+MAX_AUROC_LOSS = 0.5  # points
 _LISTED_CHANGES = 30
 
 

@@ -14,6 +14,8 @@ from radarc.runtime.checks import Check
 MAX_CHANGED_DECISIONS = 2.0  # per cent
 RESHAPING_GATE = "the smaller model is still of use"
 _LISTED = 12
+LEAST_SNR_DB = 6  # Below it the error is half the size of the output.
+MAX_RESHAPING_LOSS = 5  # points of AUROC
 LOW_SNR_DB = 20  # an error of a tenth of the signal
 
 
@@ -36,6 +38,11 @@ def error_figures(
             "same_top_class": same,
         }
     return {"data": data, "samples": len(next(iter(exact.values()))), "outputs": outputs}
+
+
+def worst_snr_db(figures: Mapping[str, Any]) -> float:
+    """An output that is always zero, and is given exactly, does not count."""
+    return min((own["snr_db"] for own in figures["outputs"].values() if own["rms"]), default=99.0)
 
 
 def worst_samples(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from radarc.report.choices import recipe_label
+from radarc.report.errors import LEAST_SNR_DB, MAX_RESHAPING_LOSS
 from radarc.report.summary import count_text, printable, size_text
 
 COSTS = {"flash_bytes": "flash", "ram_bytes": "RAM", "instructions": "instructions"}
@@ -22,6 +23,13 @@ def losses(point: Mapping[str, Any]) -> dict[str, float]:
     if "auroc" in found:
         found["auroc"] = max(quality["auroc_loss"], _AUROC_NOISE)
     return found | ({"changed": quality["changed"]} if "changed" in found else {})
+
+
+def is_usable(trial: Mapping[str, Any]) -> bool:
+    """Whether it is likely to pass the check of a reshaped model, if it is one."""
+    quality, is_reshaped = trial["quality"], trial["recipe"]["int4"] or trial["recipe"]["ranks"]
+    lost = quality.get("auroc_loss", 0) > MAX_RESHAPING_LOSS
+    return not (is_reshaped and (lost or quality.get("worst_snr_db", LEAST_SNR_DB) < LEAST_SNR_DB))
 
 
 def undominated(rows: Sequence[Sequence[float]]) -> list[bool]:
@@ -43,9 +51,10 @@ def front_points(
     return [
         {
             "number": number,
-            "label": recipe_label(trial["recipe"]),
+            "label": recipe_label(trial["recipe"])
+            + " (too lossy to export)" * (not is_usable(trial)),
             "file": f"recipes/{number:02d}.json",
-            "on_front": on_front,
+            "on_front": on_front and is_usable(trial),
             "chosen": trial["recipe"] == chosen,
             **trial,
         }
@@ -71,6 +80,7 @@ def sweep_text(figures: Mapping[str, Any], folder: Path) -> str:
             + "".join(f"{point['quality'][key]:>12.2f}" for key in shown)
             + f"  {point['label']}{' (the default)' * point['chosen']}"
         )
+    example = next(p for p in points[::-1] if p["chosen"] or not p["quality"]["falls_short"])
     errors = {name: own.get("int8", 0) for name, own in figures["sensitivity"].items()}
     worst = sorted(errors, key=lambda name: -errors[name])[:_SHOWN_LAYERS]
     lines += [
@@ -84,6 +94,6 @@ def sweep_text(figures: Mapping[str, Any], folder: Path) -> str:
         ),
         "",
         f"  Report       {folder / 'report.html'}",
-        f"  Use a point  radarc export ... --recipe {folder / points[-1]['file']}",
+        f"  Use a point  radarc export ... --recipe {folder / example['file']}",
     ]
     return printable(lines)

@@ -12,6 +12,7 @@ from jinja2 import Environment, StrictUndefined
 
 from radarc.report.choices import methods_text
 from radarc.report.cost_plots import front_plot, layer_plots, memory_plot
+from radarc.report.errors import worst_snr_db
 from radarc.report.front import FIGURES, front_points
 from radarc.report.summary import (
     choice_rows,
@@ -50,7 +51,7 @@ def conclusion(report: Mapping[str, Any]) -> str:
             else "no class loses AUROC."
         )
     elif errors := report["reshaping"] or report["errors"]:
-        worst = min(own["snr_db"] for own in errors["outputs"].values())
+        worst = worst_snr_db(errors)
         text += (
             f" Against {against}, the worst output has a signal to error ratio of {worst:.1f} dB."
         )
