@@ -11,16 +11,8 @@ typedef int32_t spectrum[2][RANGE_BINS];
 /* Of the chirps that wait in the work area, less their means. */
 FORCE_INLINE void range_fft(state *s) {
     batch_row *data = s->work.fft;
-    for (int n = 0; n < SAMPLES; n++) {
-        const lanes weight = lanes_of(range_window[n]);
-        UNROLL for (int part = 0; part < 2; part++) {
-            UNROLL EACH_LANE(i) {
-                const lanes centred = lanes_sub(lanes_load(data[n][part] + i), lanes_load(s->means[part] + i));
-                lanes_store(data[n][part] + i, lanes_mul_q31(centred, weight));
-            }
-        }
-    }
-    fft(data, SAMPLES, RANGE_FFT);
+    first_stage(data, (int32_t *)data, (int32_t *)s->means, BATCH, range_window, SAMPLES, RANGE_FFT);
+    later_stages(data, RANGE_FFT, RANGE_BINS);
 }
 
 /* Close to the magnitude: the largest of a few straight lines through the first octant. */
@@ -35,29 +27,25 @@ FORCE_INLINE lanes magnitude(lanes real, lanes imag) {
     return best;
 }
 
+NO_INLINE void add_magnitudes(int32_t *sums, batch_row *data, const uint16_t *places, int columns) {
+    for (int column = 0; column < columns; column++) {
+        int32_t(*values)[BATCH] = data[places[column]], *sum = sums + column * RANGE_BINS;
+        UNROLL EACH_LANE(i) {
+            const lanes size = magnitude(lanes_load(values[0] + i), lanes_load(values[1] + i));
+            lanes_store(sum + i, lanes_add(lanes_load(sum + i), size));
+        }
+    }
+}
+
 /* Takes `still` from a series of spectra, and adds the magnitudes of its Doppler FFT to `sums`. */
-static void add_doppler(state *s, int32_t (*sums)[RANGE_BINS], spectrum *series, spectrum still,
-                        const doppler_plan *plan) {
+FORCE_INLINE void add_doppler(state *s, int32_t (*sums)[RANGE_BINS], spectrum *series, spectrum still,
+                              const doppler_plan *plan) {
     batch_row *data = s->work.fft;
+    const int reach = plan->columns / 2 + plan->columns / IMAGE_COLUMNS / 2; /* Pooling leans left. */
     for (int bin = 0; bin < RANGE_BINS; bin += BATCH) {
-        for (int n = 0; n < plan->length; n++) {
-            const lanes weight = lanes_of(plan->window[n]);
-            UNROLL for (int part = 0; part < 2; part++) {
-                UNROLL EACH_LANE(i) {
-                    const lanes moving =
-                        lanes_sub(lanes_load(series[n][part] + bin + i), lanes_load(still[part] + bin + i));
-                    lanes_store(data[n][part] + i, lanes_mul_q31(moving, weight));
-                }
-            }
-        }
-        fft(data, plan->length, plan->size);
-        for (int column = 0; column < plan->columns; column++) {
-            int32_t(*values)[BATCH] = data[plan->places[column]], *sum = sums[column] + bin;
-            EACH_LANE(i) {
-                const lanes size = magnitude(lanes_load(values[0] + i), lanes_load(values[1] + i));
-                lanes_store(sum + i, lanes_add(lanes_load(sum + i), size));
-            }
-        }
+        first_stage(data, (int32_t *)series + bin, (int32_t *)still + bin, RANGE_BINS, plan->window, plan->length, plan->size);
+        later_stages(data, plan->size, reach);
+        add_magnitudes((int32_t *)sums + bin, data, plan->places, plan->columns);
     }
 }
 

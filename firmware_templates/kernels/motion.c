@@ -34,14 +34,20 @@ static void transform_chirps(state *s, int first, int count) {
 }
 
 /* The weighted sum of `count` spectra. A step of 0 gives them all the same weight. */
-static void weigh(int32_t *result, spectrum *spectra, int count, const int32_t *weights, int step) {
-    for (int i = 0; i < SPECTRUM_WORDS; i += LANE_COUNT) {
-        lanes sum = lanes_of(0);
+NO_INLINE void weigh(int32_t *result, spectrum *spectra, int count, const int32_t *weights, int step) {
+    enum { SUMS = 4 }; /* More would not fit a Cortex-M's registers. */
+    _Static_assert(SPECTRUM_WORDS % (SUMS * LANE_COUNT) == 0, "a spectrum is whole groups of sums");
+    for (int word = 0; word < SPECTRUM_WORDS; word += SUMS * LANE_COUNT) {
+        lanes sums[SUMS];
+        UNROLL for (int i = 0; i < SUMS; i++) sums[i] = lanes_of(0);
         for (int n = 0; n < count; n++) {
-            const lanes values = lanes_load((const int32_t *)(spectra + n) + i);
-            sum = lanes_add(sum, lanes_mul_q31(values, lanes_of(weights[n * step])));
+            const int32_t *values = (const int32_t *)(spectra + n) + word;
+            const lanes weight = lanes_of(weights[n * step]);
+            UNROLL for (int i = 0; i < SUMS; i++) {
+                sums[i] = lanes_add(sums[i], lanes_mul_q31(lanes_load(values + i * LANE_COUNT), weight));
+            }
         }
-        lanes_store(result + i, sum);
+        UNROLL for (int i = 0; i < SUMS; i++) lanes_store(result + word + i * LANE_COUNT, sums[i]);
     }
 }
 
@@ -99,7 +105,7 @@ static void finish_frame(state *s) {
 static void take_chirp(state *s, const uint16_t *chirp) {
     const int index = s->chirp, slot = index % (2 * BATCH);
     uint32_t total = 0;
-    for (int n = 0; n < SAMPLES; n++) {
+    UNROLL for (int n = 0; n < SAMPLES; n++) {
         const int32_t value = combined(chirp + n * RX);
         total += (uint32_t)value;
         s->work.fft[n][slot % 2][slot / 2] = value << SAMPLE_SHIFT;
