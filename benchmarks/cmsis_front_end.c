@@ -51,10 +51,10 @@ static void range_spectrum(q31_t *column, q31_t *samples) {
 
 #if LIBRARY_MAGNITUDE
 /* arm_cmplx_mag_q31 drops 33 bits of each square, so a weak row would vanish unless scaled up. */
-FORCE_INLINE void add_magnitudes(q31_t *sums, int bin, q31_t *data, const doppler_plan *plan) {
+FORCE_INLINE void add_row(q31_t *sums, int bin, q31_t *data, const doppler_plan *plan) {
     const uint32_t columns = (uint32_t)plan->columns;
     q31_t *kept = data + 2 * plan->size, *row = sums + bin * plan->columns, peak;
-    for (int column = 0; column < plan->columns; column++) {
+    UNROLL for (int column = 0; column < plan->columns; column++) {
         kept[2 * column] = data[2 * plan->places[column]];
         kept[2 * column + 1] = data[2 * plan->places[column] + 1];
     }
@@ -74,8 +74,8 @@ static void keep_sums(state *s, uint16_t *image, q31_t *sums, uint16_t columns) 
     keep_hop(image, (int32_t(*)[RANGE_BINS])turned.pData, columns / IMAGE_COLUMNS);
 }
 #else
-FORCE_INLINE void add_magnitudes(q31_t *sums, int bin, q31_t *data, const doppler_plan *plan) {
-    for (int column = 0; column < plan->columns; column++) {
+FORCE_INLINE void add_row(q31_t *sums, int bin, q31_t *data, const doppler_plan *plan) {
+    UNROLL for (int column = 0; column < plan->columns; column++) {
         const q31_t *value = data + 2 * plan->places[column];
         sums[column * RANGE_BINS + bin] += magnitude(value[0], value[1]);
     }
@@ -102,7 +102,7 @@ FORCE_INLINE void add_image(state *s, q31_t *sums, const q31_t *rows, const q31_
         if (LIBRARY_WINDOWS) arm_cmplx_mult_real_q31(data, taper, data, (uint32_t)length);
         if (length < plan->size) arm_fill_q31(0, data + 2 * length, 2 * (uint32_t)(plan->size - length));
         arm_cfft_q31(transform, data, 0, 0);
-        add_magnitudes(sums, bin, data, plan);
+        add_row(sums, bin, data, plan);
     }
 }
 
