@@ -59,10 +59,28 @@ def packed_layers():
     x = b.conv(b.input(3, 13, 5, name="for int4"), 19)
     weights = b.rng.normal(size=(19, 3, 3, 1)).astype(np.float32)
     x = b.add(Conv(weights, np.zeros(19, np.float32), padding=(1, 1), size=(3, 13)), x)
-    graph = b.graph(b.dense(x, 7), int4=("*",))
-    own = {t: replace(t, name=f"int4 {t.name}") for t in (*graph.inputs, *graph.producers)}
+    return _renamed(b.graph(b.dense(x, 7), int4=("*",)), "int4")
+
+
+def broad_layers():
+    """What the whole-product kernels take: 32 or 64 channels, each count of pixels, short runs."""
+    b, outputs = Builder(10), []
+    for width, depth, channels in ((7, 1, 64), (12, 20, 64), (9, 3, 64), (8, 16, 32), (2, 36, 8)):
+        outputs.append(b.conv(b.input(2, width, depth), channels))
+    outputs += [b.dense(b.input(1, 1, depth), 64) for depth in (4, 52)]
+    graph = b.graph(*outputs)
+    # Half of them as after a ReLU, where negative sums saturate.
+    rectified = [replace(t, quantization=replace(t.q, zero_point=-128)) for t in graph.outputs[::2]]
+    return _renamed(graph, "broad", {own.name: own for own in rectified})
+
+
+def _renamed(graph, prefix, changed=()):
+    own = {
+        t: replace(dict(changed).get(t.name, t), name=f"{prefix} {t.name}")
+        for t in (*graph.inputs, *graph.producers)
+    }
     nodes = tuple(Node(n.op, (own[n.input],), own[n.output]) for n in graph.nodes)
-    return Graph((own[graph.inputs[0]],), nodes, (own[graph.outputs[0]],))
+    return Graph(tuple(map(own.get, graph.inputs)), nodes, tuple(map(own.get, graph.outputs)))
 
 
 def _with_awkward_layers(graph):

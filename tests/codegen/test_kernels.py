@@ -10,10 +10,11 @@ from radarc.formats.tflite.reader import read_tflite
 from radarc.formats.tflite.writer import write_tflite
 from radarc.ops import Conv
 from radarc.runtime.build import Toolchain, compile_library, library_name
+from radarc.runtime.cycles import block_cycles
 from radarc.runtime.machines import running_builds
 from radarc.runtime.verify_network import verify_network
 from radarc.target import HOST, TARGETS
-from tests.codegen.graphs import packed_layers, random_graph
+from tests.codegen.graphs import broad_layers, packed_layers, random_graph
 from tests.formats.random_models import joined_graphs
 from tests.support import Builder, autoencoder, built, few_inputs, unbuilt_bundle
 
@@ -43,7 +44,10 @@ def test_c_equals_numpy_and_both_interpreters(tmp_path, kind, target):
 def test_each_x86_kernel(tmp_path, cpu, feature):
     if platform.system() != "Linux" or feature not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this processor has no {feature}")
-    graph, target = joined_graphs([random_graph(7), packed_layers()]), replace(HOST, cpu=cpu)
+    graph, target = (
+        joined_graphs([random_graph(7), packed_layers(), broad_layers()]),
+        replace(HOST, cpu=cpu),
+    )
     unbuilt_bundle(tmp_path, graph, target)
     inputs = few_inputs(graph)
     np.testing.assert_equal(built(tmp_path, Toolchain(target)).infer(inputs), graph.predict(inputs))
@@ -68,6 +72,41 @@ def test_int4_weights_take_half_the_bytes(target):
         for own in (read_tflite(write_tflite(graph, "")), whole)
     )
     assert [2 * size for size in next(sizes)] == next(sizes)
+
+
+def test_the_broad_layers_reach_the_special_paths():
+    def values(target, field):
+        steps = plan_network(broad_layers(), TARGETS[target].isa).steps
+        return {step.kernel.fields.get(field) for step in steps if step.kernel}
+
+    assert values("cortex-m4", "widened_pixels") == {1, 2, 4}
+    assert values("cortex-a53", "joined_depth") == {3, 9, None}
+
+
+def test_threads_change_nothing(tmp_path):
+    graph = broad_layers()
+    unbuilt_bundle(tmp_path, graph, HOST)
+    model, inputs = built(tmp_path, Toolchain(HOST)), few_inputs(graph)
+    assert model.manifest["parts"] == 7
+    for count in (0, 1, 4):
+        some = {name: values[:count] for name, values in inputs.items()}
+        wanted = {name: values[:count] for name, values in graph.predict(inputs).items()}
+        np.testing.assert_equal(model.infer(some, threads=3), wanted)
+
+
+@pytest.mark.parametrize(
+    ("code", "cycles"),
+    [
+        ("0868 1168 0844", 4),  # ldr r0, [r1]; ldr r1, [r2]; add r0, r1
+        ("0868 0168", 4),  # ldr r0, [r1]; ldr r1, [r0]: the second waits for its address
+        ("1860", 1),  # str r0, [r3]
+        ("d2e9 0001 21fb 0200", 4),  # ldrd r0, r1, [r2]; smlad r0, r1, r2, r0
+        ("0ec8 10b5", 7),  # ldm r0!, {r1-r3}; push {r4, lr}
+        ("0431 0868", 4),  # adds r1, #4; ldr r0, [r1]: a stall
+    ],
+)
+def test_cycles_follow_the_cortex_m4_manual(code, cycles):
+    assert block_cycles(bytes.fromhex(code)) == cycles
 
 
 def test_activations_are_fused():

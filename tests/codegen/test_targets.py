@@ -17,7 +17,7 @@ from radarc.radar.recordings import read_recording
 from radarc.runtime.build import Toolchain
 from radarc.runtime.verify_pipeline import pipeline_fault, reference_decisions
 from radarc.target import TARGETS
-from tests.codegen.graphs import packed_layers, random_graph
+from tests.codegen.graphs import broad_layers, packed_layers, random_graph
 from tests.formats.random_models import joined_graphs, side_by_side
 from tests.support import built, few_inputs, frames_of, hood_sources, tool, unbuilt_bundle
 
@@ -41,14 +41,15 @@ void *memcpy(void *to, const void *from, size_t size) {
 
 
 @cache
-def layers():
+def layers(many):
     parts = [
-        side_by_side(range(60 if EVERYTHING else 4)),
-        side_by_side(range(40, 70 if EVERYTHING else 42), 16),
-        side_by_side(range(80, 120 if EVERYTHING else 84), "mixed"),
+        side_by_side(range(40 if many else 4)),
+        side_by_side(range(40, 70 if many else 42), 16),
+        side_by_side(range(80, 120 if many else 84), "mixed"),
         packed_layers(),
+        broad_layers(),
     ]
-    graph = joined_graphs([random_graph(5, chains=14 if EVERYTHING else 5, awkward=True), *parts])
+    graph = joined_graphs([random_graph(5, chains=14 if many else 5, awkward=True), *parts])
     return graph, few_inputs(graph)
 
 
@@ -67,7 +68,10 @@ def with_memcpy(folder, tools):
 
 
 def test_random_layers_in_a_poisoned_scratch(tmp_path, tools):
-    graph, inputs = layers()
+    # Unoptimised, many layers would not fit the Cortex-M55 board's flash.
+    graph, inputs = layers(
+        EVERYTHING and (tools.target.name, tools.flags) != ("cortex-m55", ("-O0",))
+    )
     unbuilt_bundle(tmp_path, graph, tools.target)
     model = built(with_memcpy(tmp_path, tools), tools)
     model.scratch[:] = np.random.default_rng(0).integers(2**63, size=len(model.scratch))

@@ -14,6 +14,7 @@ from radarc.errors import InputError
 from radarc.ir.graph import Quantization
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.ops import Sigmoid
+from radarc.report.bench_text import bench_text
 from tests.support import Builder, autoencoder, cli, frames_of, save_model, tool
 
 
@@ -161,17 +162,27 @@ def test_outside_models(outside_data, tmp_path, name):
     assert radarc.export(model, "cortex-a53", tmp_path / "b").report["passed"]
 
 
+def test_bench_accounts_for_the_layers(small):
+    figures = radarc.bench(small, ["cortex-m4"])
+    own = figures["results"]["cortex-m4"]
+    layers = [layer for layer in own["layers"] if layer["macs"]]
+    assert all(layer["cycles"] > layer["instructions"] > layer["macs"] / 2 for layer in layers)
+    assert 0.9 < sum(layer["instructions"] for layer in own["layers"]) / own["instructions"] <= 1.02
+    assert "transposed_conv_4" in bench_text(figures)
+
+
 def test_bench(outside_data):
     tool("qemu-system-arm")
     done = cli(
         "bench",
         outside_data / "tflite/hood_random_int8.tflite",
         "--json",
+        "--no-layers",
         *(word for t in ("host", "cortex-a53", "cortex-m55") for word in ("--target", t)),
     )
     figures = json.loads(done.stdout)
     results = figures["results"]
     assert figures["macs"] == 95_453_184
-    assert 3 / 16 * figures["macs"] < results["cortex-a53"]["instructions"] <= 43e6
-    assert figures["macs"] / 16 < results["cortex-m55"]["instructions"] <= 50e6
+    assert 3 / 16 * figures["macs"] < results["cortex-a53"]["instructions"] <= 30e6
+    assert figures["macs"] / 16 < results["cortex-m55"]["instructions"] <= 20e6
     assert results["host"]["time_s"] > 0 and results["XNNPACK"]["time_s"] > 0
