@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/radarc export hood --target cortex-a53
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

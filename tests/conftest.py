@@ -19,6 +19,23 @@ settings.register_profile(
 settings.load_profile("radarc")
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that the workers end together."""
+    slow = (
+        "test_export",
+        "test_collision",
+        "test_run",
+        "test_food",
+        "test_own_detector",
+        "test_mcrood",
+        "test_targets",
+        "test_random_graphs",
+        "test_gates",
+        "test_simulator",
+    )
+    items.sort(key=lambda item: (*slow, item.path.stem).index(item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """One empty cache for the run, shared by its worker processes."""

@@ -59,13 +59,13 @@ FORCE_INLINE point tapered(const int32_t *from, int stride, point still, int32_t
 /* Takes `still` from `length` rows, windows and zero-pads them, and does the first stage, all in
  * one pass. In `rows`, which may be `data`, and in `still`, the parts are `stride` words apart. */
 FORCE_INLINE void first_stage(batch_row *data, const int32_t *rows, const int32_t *still, int stride,
-                              const int32_t *window, int length, int size) {
+                              const int32_t *taper, int length, int size) {
     const int half = size / 2;
     const point zero = {lanes_of(0), lanes_of(0)};
     for (int k = 0; k < half; k++) {
         const int32_t cosine = twiddles[k * (LARGEST_FFT / size)][0], sine = twiddles[k * (LARGEST_FFT / size)][1];
         const bool has_a = length >= half || k < length, has_b = length == size || (length > half && k + half < length);
-        const int32_t a_weight = has_a ? window[k] : 0, b_weight = has_b ? window[k + half] : 0;
+        const int32_t a_weight = has_a ? taper[k] : 0, b_weight = has_b ? taper[k + half] : 0;
         int32_t *first = (int32_t *)(data + k), *second = (int32_t *)(data + k + half);
         UNROLL EACH_LANE(i) {
             const point mean = {lanes_load(still + i), lanes_load(still + stride + i)};

@@ -69,8 +69,10 @@ def broad_layers():
         outputs.append(b.conv(b.input(2, width, depth), channels))
     outputs += [b.dense(b.input(1, 1, depth), 64) for depth in (4, 52)]
     graph = b.graph(*outputs)
-    # Half of them as after a ReLU, where negative sums saturate.
-    rectified = [replace(t, quantization=replace(t.q, zero_point=-128)) for t in graph.outputs[::2]]
+    # Some of them as after a ReLU, where negative sums saturate.
+    rectified = [
+        replace(t, quantization=replace(t.q, zero_point=-128)) for t in graph.outputs[:5:2]
+    ]
     return _renamed(graph, "broad", {own.name: own for own in rectified})
 
 

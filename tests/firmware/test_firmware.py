@@ -71,7 +71,7 @@ def test_a_plain_network_boots_and_its_self_test_can_fail(tmp_path):
     assert (tmp_path / "example/output.bin").read_bytes() == graph.predict({"in0": codes})[
         "picture"
     ].tobytes()
-    edit(tmp_path / "src/arm_dsp.h", " + (sum >> 31)", "")
+    edit(tmp_path / "src/arm_dsp_product.h", "add r8, r8", "add r8, r9")
     done = boot(tmp_path, M4, b"", "-B")
     assert done.returncode and "self-test FAILED" in done.stderr
 
