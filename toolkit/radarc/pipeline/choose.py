@@ -18,6 +18,7 @@ from radarc.quantize.sensitivity import Sensitivity
 # which is more than luck gives on so few samples.
 _REAL_GAIN = 0.1
 _WORTH_INT16 = 0.2
+_LARGE_MACS = 3e10  # for one pass over the samples; a large model is calibrated in one form only
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,14 @@ def best_methods(problem: Problem) -> Choice:
 
     def find() -> list[dict[str, Any]]:
         announce("Comparing ways to quantize")
+        samples = len(next(iter(problem.quantizer.samples.values())))
+        is_large = samples * problem.quantizer.graph.macs > _LARGE_MACS
         # Fitting the layers is slow, and gains about as much with any ranges.
         rough = [
             problem.base.but(equalize=equalize, ranges=ranges, correct_bias=False)
-            for equalize, ranges in product((True, False), get_args(RangeMethod))
+            for equalize, ranges in product(
+                (True,) if is_large else (True, False), get_args(RangeMethod)
+            )
         ]
         tried = list(map(attempt, rough))
         best = Recipe(**_least(tried)["recipe"]).but(correct_bias=True)

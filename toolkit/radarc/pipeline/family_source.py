@@ -43,6 +43,7 @@ from radarc.radar.recordings import Recording
 from radarc.storage import digest
 
 _CALIBRATED, _VALIDATED, _ENOUGH_TO_CHOOSE = 1000, 5000, 500  # windows
+_CALIBRATED_MACS = 1e11
 _DEVELOPMENT_SHARE = 0.5  # of its scenes
 
 
@@ -159,7 +160,8 @@ def family_problem(
         affordable(validation, exact.graph, _VALIDATED),
         Scorer.of(spec, exact.graph),
     )
-    samples = scorer.inputs(affordable(typical, exact.graph, _CALIBRATED).images)
+    count = int(np.clip(_CALIBRATED_MACS // max(exact.graph.macs, 1), 128, _CALIBRATED))
+    samples = scorer.inputs(typical.at_most(count).images)
     fixed = dict.fromkeys(samples, Quantization(*spec.pixel))
     origin, seen = (
         (record.origin, None) if record and from_data_set else ("simulated", family.seen_disturbers)
@@ -177,9 +179,16 @@ def family_problem(
     )
     original, hold = exact.graph, options.hold
 
+    heads: dict[Graph, Head] = {}
+
     def fit(graph: Graph, own: Scorer) -> Head:
-        measure = partial(own.values, images=fitting.images)
-        return family.head(design, spec, fitting, measure, None if own.in_float else graph, hold)
+        if graph not in heads:
+            measure, integer = (
+                partial(own.values, images=fitting.images),
+                None if own.in_float else graph,
+            )
+            heads[graph] = family.head(design, spec, fitting, measure, integer, hold)
+        return heads[graph]
 
     def finish(variant: Variant) -> Source:
         graph = variant.graph

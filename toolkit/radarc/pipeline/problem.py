@@ -51,6 +51,7 @@ class Problem:
     base: Recipe = field(default_factory=Recipe)
     has_head: bool = False  # A head reads int8.
     may_learn: bool = True  # There are samples besides those that weights are fitted on.
+    _latest: dict[str, Variant] = field(default_factory=dict)
 
     @cached_property
     def key(self) -> str:
@@ -68,6 +69,13 @@ class Problem:
         return f"searches/{self.key}/{digest(*what)}.json"
 
     def variant(self, recipe: Recipe) -> Variant:
+        """The latest is kept, because the one that was chosen is wanted again."""
+        if (text := recipe.text()) not in self._latest:
+            self._latest.clear()
+            self._latest[text] = self._made(recipe)
+        return self._latest[text]
+
+    def _made(self, recipe: Recipe) -> Variant:
         if not recipe.reshapes:
             recipe = recipe.but(tuning_steps=0)
         if not self.may_learn and (recipe.ranks or recipe.tuning_steps or recipe.qat_steps):

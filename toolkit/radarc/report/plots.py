@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from radarc.dsp.base import Spec
 from radarc.ir.graph import Array
@@ -84,6 +85,10 @@ def score_plots(data: HeldOut) -> str:
         spread.set(ylabel="windows", xlabel="score (MSE)" if is_error else "score (logit, negated)")
         spread.set(**{"xscale" if is_error else "yscale": "log"})
         spread.set_title(f"{title}: int8 filled, float outlined", fontsize=10)
+        for axis in (spread.xaxis, spread.yaxis, scatter.xaxis, scatter.yaxis):
+            # Powers of ten are typeset as mathematics, which takes longer than all the rest.
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_locator(NullLocator())
         spread.legend(fontsize=8, ncols=2)
         roc.set(xlabel=f"{data.words.others} accepted", ylabel=f"{title} accepted")
         roc.legend(fontsize=8, loc="lower right")
