@@ -36,11 +36,13 @@ _LAYER_SAMPLES = 24  # held-out windows on which each layer is compared with flo
 _PICTURED = ("standing", "walking", "sitting", "fan", "curtain", "robot_vacuum", NO_DISTURBER)
 _CHANGES_PICTURED = 7
 _ENOUGH_DECISIONS = 500  # to tell a share of 2%
-_MOST_MACS = 3e11
+_MOST_MACS, _MACS_A_VALUE = 3e11, 160
 
 
-def affordable(windows: Labelled, graph: Graph, most: int = 20_000) -> Labelled:
-    return windows.at_most(int(np.clip(_MOST_MACS // max(graph.macs, 1), _ENOUGH_DECISIONS, most)))
+def affordable(windows: Labelled, graph: Graph, repeatedly: bool = False) -> Labelled:
+    """In NumPy an activation takes as long as many MACs, which tells if that is done often."""
+    work = graph.macs + repeatedly * _MACS_A_VALUE * sum(tensor.size for tensor in graph.producers)
+    return windows.at_most(int(np.clip(_MOST_MACS // max(work, 1), _ENOUGH_DECISIONS, 20_000)))
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ def family_problem(
     exact = from_torch(
         RememberedModel(key, network, example, output_names=network.output_names), None
     )
-    fitting = affordable(windows[THRESHOLDS], exact.graph)
+    fitting = affordable(windows[THRESHOLDS], exact.graph, repeatedly=True)
     if TRAIN in windows or windows is checkpoint.samples:
         typical, validation = _recorded_validation(windows, fitting)
     else:
@@ -157,7 +157,7 @@ def family_problem(
         )
         validation = further[~joins]
     validation, scorer = (
-        affordable(validation, exact.graph, _VALIDATED),
+        affordable(validation, exact.graph, repeatedly=True).at_most(_VALIDATED),
         Scorer.of(spec, exact.graph),
     )
     count = int(np.clip(_CALIBRATED_MACS // max(exact.graph.macs, 1), 128, _CALIBRATED))
