@@ -86,9 +86,9 @@ def smaller_recipe(
 
 
 def most_accurate(trials: list[Trial]) -> Trial:
-    """The closest to the original, among those whose AUROC is about the best."""
-    best = max(trial["quality"].get("auroc", 0) for trial in trials)
-    tied = [t for t in trials if t["quality"].get("auroc", 0) >= best - _AUROC_TIE]
+    """The closest to the original, among those that lose about the least AUROC. A gain is luck."""
+    losses = [max(trial["quality"].get("auroc_loss", 0), 0) for trial in trials]
+    tied = [t for t, loss in zip(trials, losses, strict=True) if loss <= min(losses) + _AUROC_TIE]
     return min(tied, key=lambda trial: trial["quality"]["error"])
 
 
