@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from radarc.codegen.schedule import Plan
-from radarc.errors import GateError, InputError
+from radarc.errors import InputError
 from radarc.firmware_templates.harness import Model, Native
 from radarc.ir.graph import Array
 from radarc.pipeline.bundle import write_bundle
@@ -23,11 +23,10 @@ from radarc.pipeline.wishes import Wishes
 from radarc.progress import announce
 from radarc.report.layers import layer_figures
 from radarc.runtime.build import Toolchain, compile_library, library_name
-from radarc.runtime.checks import first_difference
 from radarc.runtime.foreign import ForeignMachine
 from radarc.runtime.machines import target_build, why_not_run
 from radarc.runtime.peers import Call, peers, time_in_turns
-from radarc.runtime.resources import instruction_counts
+from radarc.runtime.resources import checked_counts
 from radarc.runtime.verify_network import verification_inputs
 from radarc.target import find_target
 
@@ -59,8 +58,7 @@ def bench(
         name: codes[-1:]
         for name, codes in verification_inputs(source.graph, source.typical_inputs).items()
     }
-    expected = source.graph.predict(inputs)
-    buffers = list(inputs.values()), [np.empty_like(values) for values in expected.values()]
+    buffers = list(inputs.values()), [np.empty(t.shape, t.q.dtype) for t in source.graph.outputs]
     results: dict[str, dict[str, Any]] = {}
     timed: dict[str, Call] = {}
     alive = []  # The timed calls use their scratch.
@@ -75,9 +73,7 @@ def bench(
             )
             compiled = _built(folder, tools)
             profiled = layers and _built(folder, replace(tools, flags=("-DPROFILE_LAYERS",)))
-        if fault := first_difference(expected, compiled.infer(inputs)):
-            raise GateError(f"The {chip.name} code is wrong, so it was not measured: {fault}.")
-        counts = instruction_counts(compiled, inputs, None) or {}
+        counts = checked_counts(compiled, source.graph, inputs)
         results[chip.name] = {
             "scratch_bytes": compiled.scratch.nbytes,
             "instructions": counts.get("infer"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -159,7 +159,7 @@ class DecisionJudge:
         (head, judged), count = self._float, len(next(iter(outputs.values())))
         values = head.measure({**{n: own[:count] for n, own in self.probe.items()}, **outputs})
         scores = head.scores(values) * head.score_unit(self.spec)
-        moved = judged.with_scores(scores).margins - judged.margins[self._probed[:count]]
+        moved = replace(judged, scores=scores).margins - judged.margins[self._probed[:count]]
         density = np.mean(np.abs(self._margins) <= self._near[1]) / (2 * self._near[1])
         # Thresholds are fitted anew, so what all scores have in common costs nothing.
         return float(100 * density * np.abs(moved - np.median(moved)).mean())

@@ -11,15 +11,14 @@ from typing import Any
 
 from joblib import Parallel, delayed
 
-from radarc.errors import GateError, InputError
+from radarc.errors import InputError
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.problem import Problem
 from radarc.progress import announce, console, tracked
 from radarc.quantize.recipe import Recipe
 from radarc.runtime.build import Toolchain, compile_library, library_name
-from radarc.runtime.checks import first_difference
 from radarc.runtime.machines import running_builds
-from radarc.runtime.resources import instruction_counts, memory_figures
+from radarc.runtime.resources import checked_counts, memory_figures
 from radarc.runtime.verify_network import verification_inputs
 
 Trial = dict[str, Any]  # recipe, quality, flash_bytes, ram_bytes and instructions
@@ -37,15 +36,13 @@ def _measure(problem: Problem, recipe: Recipe, tools: Toolchain, name: str) -> T
     inputs = {
         n: v[-1:] for n, v in verification_inputs(source.graph, source.typical_inputs).items()
     }
-    if fault := first_difference(source.graph.predict(inputs), own.infer(inputs)):
-        raise GateError(f"The {target.name} code is wrong, so it was not measured: {fault}.")
-    counts = instruction_counts(own, inputs, None)
+    counts = checked_counts(own, source.graph, inputs)
     return {
         "recipe": recipe.fields,
         "quality": problem.judge.assess(source.graph, native.infer),
         "flash_bytes": memory["flash_bytes"],
         "ram_bytes": memory["ram_bytes"],
-        "instructions": counts and counts["infer"],
+        "instructions": counts.get("infer"),
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,9 +31,6 @@ class Judged:
         """How far each window is from being accepted by some class. At 0 or less it is."""
         unit = np.maximum(self.thresholds, 1e-30) if self.are_errors else 1
         return np.min((self.scores - self.thresholds) / unit, axis=1)
-
-    def with_scores(self, scores: Array) -> Judged:
-        return replace(self, scores=scores)
 
 
 def judge_windows(head: Head, scorer: Scorer, graph: Graph, windows: Labelled) -> Judged:

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from radarc.dsp.base import Spec
+from radarc.errors import GateError
 from radarc.firmware_templates.harness import Model
-from radarc.ir.graph import Array
+from radarc.ir.graph import Array, Graph
 from radarc.runtime.build import Toolchain
+from radarc.runtime.checks import first_difference
 from radarc.runtime.features import in_sensor_order
 from radarc.runtime.foreign import ForeignMachine
 from radarc.runtime.link import linked_image
@@ -35,6 +37,14 @@ def memory_figures(model: Model, tools: Toolchain, stacks: Mapping[str, int]) ->
         "stack_bytes": stack,
     }
     return {"flash_bytes": flash, "ram_bytes": sum(part or 0 for part in ram.values()), **ram}
+
+
+def checked_counts(model: Model, graph: Graph, inputs: Mapping[str, Array]) -> dict[str, int]:
+    """One inference's counts, if it is emulated. Code that is wrong is not measured."""
+    if fault := first_difference(graph.predict(inputs), model.infer(inputs)):
+        target = model.manifest["target"]
+        raise GateError(f"The {target} code is wrong, so it was not measured: {fault}.")
+    return instruction_counts(model, inputs, None) or {}
 
 
 def instruction_counts(
