@@ -100,8 +100,8 @@ FORCE_INLINE void widen(int pixels, const convolution *layer, const product *par
 }
 
 #define whole_product widening_product
-NO_INLINE bool widening_product(const convolution *layer, const product *part, const int8_t *const *rows,
-                                int8_t *output, int8_t *workspace) {
+NO_INLINE int widening_product(const convolution *layer, const product *part, const int8_t *const *rows,
+                               int8_t *output, int8_t *workspace) {
     const int most = layer->widened_pixels, words = part->runs * part->depth / 2;
     const int8_t *weights = layer->weights + part->weights;
     word_value *inputs = (word_value *)workspace;
@@ -123,5 +123,5 @@ NO_INLINE bool widening_product(const convolution *layer, const product *part, c
 #undef CASE
         }
     }
-    return most > 0;
+    return most ? layer->channels : 0;
 }

@@ -12,6 +12,7 @@ FORCE_INLINE lanes lanes_min(lanes a, lanes b) { return vminq_s32(a, b); }
 FORCE_INLINE lanes lanes_max(lanes a, lanes b) { return vmaxq_s32(a, b); }
 FORCE_INLINE lanes lanes_mul_q31(lanes a, lanes b) { return vqrdmulhq_s32(a, b); }
 FORCE_INLINE lanes lanes_mul(lanes a, lanes b) { return vmulq_s32(a, b); }
+FORCE_INLINE lanes lanes_shift_right(lanes a, int bits) { return vshlq_s32(a, lanes_of(-bits)); }
 
 /* Taking 1 from negative values, where there is a shift, turns half up into half away. */
 FORCE_INLINE lanes lanes_rescale(lanes a, lanes multiplier, lanes exponent) {
@@ -19,7 +20,7 @@ FORCE_INLINE lanes lanes_rescale(lanes a, lanes multiplier, lanes exponent) {
     return vrshlq_s32(vaddq_s32(high, vshrq_n_s32(vandq_s32(high, exponent), 31)), exponent);
 }
 
-/* Channel c's 16 weights in a step of four channels. */
+/* One of the four vectors of weights in a step. */
 FORCE_INLINE int8x16_t load_weights(const int8_t *weights, int c, bool packed) {
     if (!packed) return vld1q_s8(weights + 16 * c);
     const int8x16_t pairs = vld1q_s8(weights + 16 * (c % 2));

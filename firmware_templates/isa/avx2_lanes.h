@@ -21,6 +21,7 @@ FORCE_INLINE lanes lanes_mul_q31(lanes a, lanes b) {
 }
 
 FORCE_INLINE lanes lanes_mul(lanes a, lanes b) { return _mm256_mullo_epi32(a, b); }
+FORCE_INLINE lanes lanes_shift_right(lanes a, int bits) { return _mm256_srai_epi32(a, bits); }
 
 /* Taking 1 from negative values, where there is a shift, turns half up into half away. The last bit
  * shifted out does the rounding. */

@@ -103,12 +103,50 @@ FORCE_INLINE int broad_tile(int blocks, int pixels, const convolution *layer, co
     return pixels;
 }
 
+/* Each lane of the result is the total of one of 16 vectors. */
+FORCE_INLINE __m512i totals(__m512i *v) {
+#define FOLD(count, low, high) UNROLL for (int i = 0; i < count; i++) v[i] = _mm512_add_epi32(low, high);
+    FOLD(8, _mm512_unpacklo_epi32(v[2 * i], v[2 * i + 1]), _mm512_unpackhi_epi32(v[2 * i], v[2 * i + 1]))
+    FOLD(4, _mm512_unpacklo_epi64(v[2 * i], v[2 * i + 1]), _mm512_unpackhi_epi64(v[2 * i], v[2 * i + 1]))
+    FOLD(2, _mm512_shuffle_i32x4(v[2 * i], v[2 * i + 1], 0x88), _mm512_shuffle_i32x4(v[2 * i], v[2 * i + 1], 0xDD))
+    FOLD(1, _mm512_shuffle_i32x4(v[0], v[1], 0x88), _mm512_shuffle_i32x4(v[0], v[1], 0xDD))
+#undef FOLD
+    return v[0];
+}
+
+/* With 16 pixels for channels most weights are zero. Here each pixel has a vector of its own. */
+FORCE_INLINE void one_channel(const convolution *layer, const product *part, const int8_t *const *rows, int8_t *output) {
+    const ptrdiff_t step = layer->input_step / 16;
+    const int32_t *scales = layer->scales + part->scales;
+    for (int x = 0; x < part->pixels; x++) {
+        const int8_t *weights = layer->weights + part->runs * part->depth * 16;
+        __m512i sums[16];
+        UNROLL for (int p = 0; p < 16; p++) sums[p] = _mm512_setzero_si512();
+        for (int r = 0; r < part->runs; r++, weights += layer->plain_depth) {
+            for (int at = 0, left; (left = layer->plain_depth - at) > 0; at += 64) {
+                const __mmask64 inside = left < 64 ? (1ULL << left) - 1 : ~0ULL;
+                const __m512i w = _mm512_maskz_loadu_epi8(inside, weights + at);
+                const int8_t *from = rows[r] + part->left + x * layer->input_step + at;
+                UNROLL for (int p = 0; p < 16; p++) {
+                    sums[p] = _mm512_dpbusd_epi32(sums[p], _mm512_maskz_loadu_epi8(inside, from + p * step), w);
+                }
+            }
+        }
+        const __m512i total = _mm512_add_epi32(totals(sums), _mm512_loadu_si512(scales));
+        store_pixels(1, output + 16 * x, 0, &total, scales, layer->zero);
+    }
+}
+
 #define whole_product broad_product
-NO_INLINE bool broad_product(const convolution *layer, const product *part, const int8_t *const *rows,
-                             int8_t *output, int8_t *workspace) {
+NO_INLINE int broad_product(const convolution *layer, const product *part, const int8_t *const *rows,
+                            int8_t *output, int8_t *workspace) {
     (void)workspace;
+    if (layer->plain_depth) {
+        one_channel(layer, part, rows, output);
+        return layer->channels;
+    }
     const int blocks = layer->channels % 64 == 0 ? 4 : 2;
-    if (layer->packed || layer->channels % 32 || (blocks == 2 && part->pixels % 8)) return false;
+    if (layer->packed || layer->channels % 32 || (blocks == 2 && part->pixels % 8)) return 0;
     for (int first = 0; first < layer->channels; first += 16 * blocks) {
         for (int x = 0, left; (left = part->pixels - x) > 0;) {
 #define TILE(blocks, pixels) broad_tile(blocks, pixels, layer, part, rows, first, x, output)
@@ -116,7 +154,7 @@ NO_INLINE bool broad_product(const convolution *layer, const product *part, cons
 #undef TILE
         }
     }
-    return true;
+    return layer->channels;
 }
 
 /* The front end's tables are for eight lanes. */

@@ -10,6 +10,7 @@ FORCE_INLINE lanes lanes_sub(lanes a, lanes b) { return _mm512_sub_epi32(a, b); 
 FORCE_INLINE lanes lanes_min(lanes a, lanes b) { return _mm512_min_epi32(a, b); }
 FORCE_INLINE lanes lanes_max(lanes a, lanes b) { return _mm512_max_epi32(a, b); }
 FORCE_INLINE lanes lanes_mul(lanes a, lanes b) { return _mm512_mullo_epi32(a, b); }
+FORCE_INLINE lanes lanes_shift_right(lanes a, int bits) { return _mm512_srav_epi32(a, lanes_of(bits)); }
 
 FORCE_INLINE lanes lanes_rescale(lanes a, lanes multiplier, lanes exponent) {
     return rescaled(a, multiplier, exponent, true);

@@ -28,11 +28,16 @@ FORCE_INLINE void add_run(int32_t sums[4], const int8_t *x, const int8_t **weigh
 }
 
 /* Every exponent is negative. Taking 1 from negative values turns half up into half away, unless
- * they saturate anyway, as after a ReLU. Shifts clamp without the registers that limits would take. */
-FORCE_INLINE void store_lanes(int8_t *output, lanes sums, const int32_t *scales, int stride, int32_t zero) {
+ * they saturate anyway, as after a ReLU. */
+FORCE_INLINE lanes rescaled(lanes sums, const int32_t *scales, int stride, int32_t zero) {
     lanes high = vqrdmulhq_s32(sums, vld1q_s32(scales + stride));
     if (zero != INT8_MIN) high = vaddq_s32(high, vshrq_n_s32(high, 31));
-    const lanes codes = vaddq_n_s32(vrshlq_s32(high, vld1q_s32(scales + 2 * stride)), zero);
+    return vrshlq_s32(high, vld1q_s32(scales + 2 * stride));
+}
+
+/* Shifts clamp without the registers that limits would take. */
+FORCE_INLINE void store_lanes(int8_t *output, lanes sums, const int32_t *scales, int stride, int32_t zero) {
+    const lanes codes = vaddq_n_s32(rescaled(sums, scales, stride, zero), zero);
     vstrbq_s32(output, vshrq_n_s32(vqshlq_n_s32(codes, 24), 24));
 }
 
@@ -53,6 +58,7 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
     store_sums(sums, scales, layer->zero, output);
 }
 
+#include "helium_depthwise.h"
 #include "helium_product.h"
 
 FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
@@ -65,18 +71,6 @@ FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w,
         }
     }
     UNROLL for (int c = 0; c < 4; c++) sums[c] = own[c];
-}
-
-#define store_block store_rescaled
-FORCE_INLINE void store_rescaled(int8_t *output, const lanes *sums, const int32_t *scales, int32_t zero) {
-    UNROLL for (int i = 0; i < 4; i++) store_lanes(output + 4 * i, sums[i], scales + 4 * i, BLOCK, zero);
-}
-
-FORCE_INLINE void multiply_add(lanes *sums, const int8_t *x, const int8_t *weights) {
-    UNROLL for (int i = 0; i < 4; i++) {
-        sums[i] = lanes_add(sums[i], lanes_mul(vldrbq_s32(x + 4 * i), vldrbq_s32(weights + 4 * i)));
-        __asm__ volatile("" : "+w"(sums[i]) : : "memory"); /* Hoisted weights would be spilt. */
-    }
 }
 
 FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {

@@ -81,15 +81,15 @@ static __attribute__((naked, noinline, unused)) void assembly_dense(__attribute_
 }
 
 #define whole_product helium_product
-FORCE_INLINE bool helium_product(const convolution *layer, const product *part, const int8_t *const *rows,
-                                 int8_t *output, int8_t *workspace) {
+FORCE_INLINE int helium_product(const convolution *layer, const product *part, const int8_t *const *rows,
+                                int8_t *output, int8_t *workspace) {
     (void)workspace;
     const int32_t stride = layer->input_step ? layer->input_step : 1;
     const helium_job job = {rows, rows + part->runs, part->depth / 16, stride, part->left,
                             part->left + part->pixels * stride, layer->channels * layer->column_phases,
                             layer->zero, layer->weights + part->weights, layer->scales + part->scales,
                             output, layer->channels / 4};
-    if (layer->packed || layer->channels % 4) return false;
+    if (layer->packed || layer->channels % 4) return 0;
     (part->pixels == 1 && part->runs == 1 && job.blocks % 2 == 0 ? assembly_dense : assembly_product)(&job);
-    return true;
+    return layer->channels;
 }

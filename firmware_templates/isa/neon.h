@@ -1,4 +1,4 @@
-/* NEON: up to 4 pixels by 4 channels, 16 inputs a step. */
+/* What the two layouts of weights for NEON share. */
 #include <arm_neon.h>
 
 #include "scalar.h"
@@ -20,105 +20,50 @@ FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) {
     __builtin_memcpy(to, &word, 4);
 }
 
-#if defined(__aarch64__)
-#define TILE_PIXELS 4
-#define add_high_products vmlal_high_s8
-#define add_neighbours vpaddq_s32
+/* Every exponent is negative. Taking 1 from negative values turns half up into half away, which
+ * makes no difference if they all saturate, as they do when the zero point is the lowest code. */
+FORCE_INLINE int32x4_t rescaled(int32x4_t sums, const int32_t *scales, int stride, bool keeps_negatives) {
+    const int32x4_t high = vqrdmulhq_s32(sums, vld1q_s32(scales + stride));
+    return vrshlq_s32(keeps_negatives ? vsraq_n_s32(high, high, 31) : high, vld1q_s32(scales + 2 * stride));
+}
+
+FORCE_INLINE int8x16_t as_codes(const int32x4_t steps[4], int32_t zero) {
+    const int16x8_t offset = vdupq_n_s16((int16_t)zero);
+#if defined(__aarch64__) /* GCC would move the halves about. */
+    const int16x8_t low = vqmovn_high_s32(vqmovn_s32(steps[0]), steps[1]), high = vqmovn_high_s32(vqmovn_s32(steps[2]), steps[3]);
+    return vqmovn_high_s16(vqmovn_s16(vqaddq_s16(low, offset)), vqaddq_s16(high, offset));
 #else
-#define TILE_PIXELS 2 /* AArch32 has half the registers. */
-
-FORCE_INLINE int16x8_t add_high_products(int16x8_t sums, int8x16_t a, int8x16_t b) {
-    return vmlal_s8(sums, vget_high_s8(a), vget_high_s8(b));
-}
-
-FORCE_INLINE int32x4_t add_neighbours(int32x4_t a, int32x4_t b) {
-    return vcombine_s32(vpadd_s32(vget_low_s32(a), vget_high_s32(a)),
-                        vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
-}
+    const int16x8_t low = vcombine_s16(vqmovn_s32(steps[0]), vqmovn_s32(steps[1])), high = vcombine_s16(vqmovn_s32(steps[2]), vqmovn_s32(steps[3]));
+    return vcombine_s8(vqmovn_s16(vqaddq_s16(low, offset)), vqmovn_s16(vqaddq_s16(high, offset)));
 #endif
-
-#if defined(__ARM_FEATURE_DOTPROD)
-FORCE_INLINE void accumulate(int32x4_t sums[4], int8x16_t x, const int8x16_t w[4]) {
-    UNROLL for (int c = 0; c < 4; c++) sums[c] = vdotq_s32(sums[c], x, w[c]);
-}
-#else
-/* Two products share a 16-bit lane, which holds them unless both weights are -128. The four
- * chains are interleaved because the Cortex-A53 issues in order. */
-FORCE_INLINE void accumulate(int32x4_t sums[4], int8x16_t x, const int8x16_t w[4]) {
-    int16x8_t pairs[4];
-    UNROLL for (int c = 0; c < 4; c++) pairs[c] = vmull_s8(vget_low_s8(x), vget_low_s8(w[c]));
-    UNROLL for (int c = 0; c < 4; c++) pairs[c] = add_high_products(pairs[c], x, w[c]);
-    UNROLL for (int c = 0; c < 4; c++) sums[c] = vpadalq_s16(sums[c], pairs[c]);
-}
-#endif
-
-/* Every exponent is negative. Taking 1 from negative values turns half up into half away. */
-FORCE_INLINE int32x4_t rescale(const int32x4_t sums[4], const int32_t *scales) {
-    const int32x4_t total =
-        add_neighbours(add_neighbours(sums[0], sums[1]), add_neighbours(sums[2], sums[3]));
-    const int32x4_t high = vqrdmulhq_s32(vaddq_s32(total, vld1q_s32(scales)), vld1q_s32(scales + 4));
-    return vrshlq_s32(vsraq_n_s32(high, high, 31), vld1q_s32(scales + 8));
 }
 
-FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
-                       const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
-                       const int32_t *scales, int8_t *output, ptrdiff_t step) {
-    const ptrdiff_t input_step = layer->input_step;
-    int32x4_t sums[4][4];
-    UNROLL for (int p = 0; p < pixels; p++) {
-        UNROLL for (int c = 0; c < 4; c++) sums[p][c] = vdupq_n_s32(0);
+/* A dense layer uses each weight once, so they come from memory. Several short blocks at a time are
+ * more than a Cortex-A53's prefetcher can follow, and for those the next tile's are asked for. */
+FORCE_INLINE ptrdiff_t prefetch_distance(ptrdiff_t block_bytes) { return block_bytes > 1024 ? 512 : 4 * block_bytes; }
+
+#define store_block store_rescaled
+FORCE_INLINE void store_rescaled(int8_t *output, const lanes *sums, const int32_t *scales, int32_t zero) {
+    int32x4_t steps[4];
+    UNROLL for (int i = 0; i < 4; i++) steps[i] = rescaled(sums[i], scales + 4 * i, BLOCK, zero != INT8_MIN);
+    vst1q_s8(output, as_codes(steps, zero));
+}
+
+/* With `count` taps' products in 16 bits. */
+#define add_taps add_taps
+FORCE_INLINE void add_taps(lanes *sums, int count, const int8_t *first, const int8_t *second, const int8_t *weights) {
+    int16x8_t halves[2];
+    UNROLL for (int tap = 0; tap < count; tap++) {
+        const int8x16_t inputs = vld1q_s8(tap ? second : first), w = vld1q_s8(weights + BLOCK * tap);
+        halves[0] = tap ? vmlal_s8(halves[0], vget_low_s8(inputs), vget_low_s8(w)) : vmull_s8(vget_low_s8(inputs), vget_low_s8(w));
+        halves[1] = tap ? vmlal_s8(halves[1], vget_high_s8(inputs), vget_high_s8(w)) : vmull_s8(vget_high_s8(inputs), vget_high_s8(w));
     }
-    const int8_t *const *last_row = rows + part->runs;
-    do {
-        const int8_t *x = *rows + start, *end = x + part->depth;
-        do {
-            int8x16_t w[4];
-            UNROLL for (int c = 0; c < 4; c++) w[c] = load_weights(weights, c, packed);
-            UNROLL for (int p = 0; p < pixels; p++) accumulate(sums[p], vld1q_s8(x + p * input_step), w);
-            weights += STEP_BYTES(packed);
-            x += 16;
-        } while (x != end);
-    } while (++rows != last_row);
-
-    int16x4_t scaled[4];
-    UNROLL for (int p = 0; p < 4; p++) {
-        scaled[p] = p < pixels ? vqmovn_s32(rescale(sums[p], scales)) : scaled[0];
-    }
-    const int16x8_t zero = vdupq_n_s16(layer->zero);
-    const int8x16_t codes = vcombine_s8(vqmovn_s16(vqaddq_s16(vcombine_s16(scaled[0], scaled[1]), zero)),
-                                  vqmovn_s16(vqaddq_s16(vcombine_s16(scaled[2], scaled[3]), zero)));
-    const int32x4_t words = vreinterpretq_s32_s8(codes);
-    UNROLL for (int p = 0; p < pixels; p++) {
-        const int32_t word = words[p];
-        __builtin_memcpy(output + p * step, &word, 4);
+    UNROLL for (int i = 0; i < 4; i++) {
+        sums[i] = vaddw_s16(sums[i], i % 2 ? vget_high_s16(halves[i / 2]) : vget_low_s16(halves[i / 2]));
     }
 }
 
-FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
-    int32x4_t own[4];
-    UNROLL for (int c = 0; c < 4; c++) own[c] = vdupq_n_s32(0);
-    for (const wide_value *end = x + depth; x != end; x += 16, w += 64) {
-        UNROLL for (int half = 0; half < 16; half += 8) {
-            const int16x8_t inputs = vld1q_s16((const int16_t *)x + half);
-            UNROLL for (int c = 0; c < 4; c++) {
-                const int16x8_t weights = vmovl_s8(vld1_s8(w + 16 * c + half));
-                own[c] = vmlal_s16(own[c], vget_low_s16(inputs), vget_low_s16(weights));
-                own[c] = vmlal_s16(own[c], vget_high_s16(inputs), vget_high_s16(weights));
-            }
-        }
-    }
-    vst1q_s32(sums, add_neighbours(add_neighbours(own[0], own[1]), add_neighbours(own[2], own[3])));
-}
-
-FORCE_INLINE void multiply_add(lanes *sums, const int8_t *x, const int8_t *weights) {
-    const int8x16_t inputs = vld1q_s8(x), w = vld1q_s8(weights);
-    const int16x8_t low = vmull_s8(vget_low_s8(inputs), vget_low_s8(w));
-    const int16x8_t high = vmull_s8(vget_high_s8(inputs), vget_high_s8(w));
-    sums[0] = vaddw_s16(sums[0], vget_low_s16(low));
-    sums[1] = vaddw_s16(sums[1], vget_high_s16(low));
-    sums[2] = vaddw_s16(sums[2], vget_low_s16(high));
-    sums[3] = vaddw_s16(sums[3], vget_high_s16(high));
-}
+#define multiply_add(sums, x, weights) add_taps(sums, 1, x, NULL, weights)
 
 #if defined(__aarch64__)
 /* The table stays in sixteen registers. An index out of range leaves TBX's result as it was. */

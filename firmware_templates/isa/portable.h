@@ -1,7 +1,8 @@
 /* No vector instructions. Another instruction set defines these same names.
  *
  * For the loops where the time goes: TILE_PIXELS and the five hooks that scalar.h explains.
- * It may add `whole_product` and `store_block`; see op_convolution.h and op_depthwise.h.
+ * It may add `whole_product` (see op_convolution.h), and `add_taps`, `store_block` and
+ * `store_interleaved` (op_depthwise.h).
  * For the rest: `lanes`, LANE_COUNT 32-bit integers with the operations of scalar_lanes.h. */
 #include "scalar.h"
 

@@ -16,6 +16,7 @@ FORCE_INLINE lanes lanes_abs(lanes a) { return a < 0 ? -a : a; }
 FORCE_INLINE lanes lanes_min(lanes a, lanes b) { return a < b ? a : b; }
 FORCE_INLINE lanes lanes_max(lanes a, lanes b) { return a > b ? a : b; }
 FORCE_INLINE lanes lanes_mul(lanes a, lanes b) { return a * b; }
+FORCE_INLINE lanes lanes_shift_right(lanes a, int bits) { return a >> bits; }
 
 /* Codes come from their stored form, and saturate on their way back. */
 FORCE_INLINE lanes lanes_load_codes(const int8_t *from) { return (int8_t)(*from ^ STORED_FLIP); }

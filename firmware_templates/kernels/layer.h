@@ -82,6 +82,7 @@ typedef struct {
     int32_t channels;            /* of one product */
     /* Short runs may first be copied end to end: so many, so long, from there, so far apart. */
     int16_t joined_runs, joined_depth, joined_left, joined_step;
+    int16_t plain_depth;         /* of a run of a one-channel layer, whose weights follow once more, in order */
     int8_t widened_pixels;       /* how many pixels' inputs fit the workspace in 16 bits */
     int8_t zero;                 /* the output's zero point */
     bool needs_portable;         /* its weights or exponents are outside what the vector tile takes */

@@ -48,16 +48,20 @@ static void portable_strip(const convolution *layer, const product *part, const 
 static void run_product(const convolution *layer, const product *part, const int8_t *const *rows,
                         int8_t *output, int8_t *workspace) {
     enum { SPARE_PIXELS = 8 };
-#ifdef whole_product /* An instruction set may have a better way for most layers. */
-    if (!layer->needs_portable && whole_product(layer, part, rows, output, workspace)) return;
-#endif
+#ifdef whole_product /* An instruction set may have a better way, and says how many channels it did. */
+    const int done = layer->needs_portable ? 0 : whole_product(layer, part, rows, output, workspace);
+    if (done == layer->channels) return;
+#else
+    const int done = 0;
     (void)workspace;
+#endif
     strip_kernel *const strip = layer->needs_portable ? portable_strip : vector_strip;
     const ptrdiff_t step = layer->channels * layer->column_phases;
     const ptrdiff_t block_bytes = part->runs * part->depth * TILE_CHANNELS >> (HAS_INT4 && layer->packed);
-    const int8_t *weights = layer->weights + part->weights;
-    const int32_t *scales = layer->scales + part->scales;
-    int left = layer->channels;
+    const int8_t *weights = layer->weights + part->weights + done / TILE_CHANNELS * block_bytes;
+    const int32_t *scales = layer->scales + part->scales + 3 * done;
+    int left = layer->channels - done;
+    output += done;
     for (; left >= TILE_CHANNELS; left -= TILE_CHANNELS) {
         strip(layer, part, rows, part->left, part->pixels, weights, scales, output, step);
         weights += block_bytes;

@@ -18,30 +18,59 @@ typedef struct {
     int32_t pixels, channels;
     int32_t zero;
     bool has_gains; /* some multiplier is a half or more */
+    bool in_twos;   /* two taps' products fit 16 bits, and the taps are few enough to unroll */
+    bool interleaved; /* a block's scales are in the order 0, 4, 8, 12, 1, 5 and so on */
     bool packed;    /* its weights are int4, with each tap's BLOCK in half as many bytes */
 } depthwise;
 
 #define MAX_PACKED_TAPS 49 /* A larger kernel keeps a byte for each weight. */
 #define BLOCK_PARTS (BLOCK / LANE_COUNT)
 
+/* Where the scales of a block's i-th lanes are. */
+FORCE_INLINE int place_of(const depthwise *layer, int i) {
+    return LANE_COUNT == 1 && layer->interleaved ? i % 4 * 4 + i / 4 : i * LANE_COUNT;
+}
+
+FORCE_INLINE void add_products_of_taps(lanes *sums, const depthwise *layer, const int8_t *const *rows,
+                                       ptrdiff_t start, const int8_t *weights) {
+#define INPUT_AT(r, c) (rows[r] + start + (c) * layer->column_gap)
+#ifdef add_taps
+    if (layer->in_twos) {
+        const int columns = layer->columns, taps = layer->rows * columns;
+        UNROLL for (int tap = 1; tap < taps; tap += 2, weights += 2 * BLOCK) {
+            add_taps(sums, 2, INPUT_AT((tap - 1) / columns, (tap - 1) % columns), INPUT_AT(tap / columns, tap % columns), weights);
+        }
+        if (taps % 2) add_taps(sums, 1, INPUT_AT(layer->rows - 1, columns - 1), weights, weights);
+        return;
+    }
+#endif
+    UNROLL_FEW for (int r = 0; r < layer->rows; r++) {
+        UNROLL_FEW for (int c = 0; c < layer->columns; c++, weights += BLOCK) multiply_add(sums, INPUT_AT(r, c), weights);
+    }
+#undef INPUT_AT
+}
+
 FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,
                                   const int8_t *weights, const int32_t *scales, int8_t *output) {
     lanes sums[BLOCK_PARTS];
-    UNROLL for (int i = 0; i < BLOCK_PARTS; i++) sums[i] = lanes_load(scales + i * LANE_COUNT);
-    UNROLL_FEW for (int r = 0; r < layer->rows; r++) {
-        UNROLL_FEW for (int c = 0; c < layer->columns; c++, weights += BLOCK) {
-            multiply_add(sums, rows[r] + start + c * layer->column_gap, weights);
-        }
+    UNROLL for (int i = 0; i < BLOCK_PARTS; i++) sums[i] = lanes_load(scales + place_of(layer, i));
+    add_products_of_taps(sums, layer, rows, start, weights);
+#ifdef store_interleaved
+    if (layer->interleaved) {
+        store_interleaved(output, sums, scales, layer->zero);
+        return;
     }
+#endif
 #ifdef store_block /* for negative exponents */
     if (!layer->has_gains) {
         store_block(output, sums, scales, layer->zero);
         return;
     }
 #endif
-    UNROLL for (int i = 0; i < BLOCK_PARTS; i++, scales += LANE_COUNT) {
-        const lanes sum = layer->has_gains ? lanes_mul(sums[i], lanes_load(scales + 3 * BLOCK)) : sums[i];
-        const lanes steps = lanes_rescale(sum, lanes_load(scales + BLOCK), lanes_load(scales + 2 * BLOCK));
+    UNROLL for (int i = 0; i < BLOCK_PARTS; i++) {
+        const int32_t *own = scales + place_of(layer, i);
+        const lanes sum = layer->has_gains ? lanes_mul(sums[i], lanes_load(own + 3 * BLOCK)) : sums[i];
+        const lanes steps = lanes_rescale(sum, lanes_load(own + BLOCK), lanes_load(own + 2 * BLOCK));
         lanes_store_codes(output + i * LANE_COUNT, lanes_add(steps, lanes_of(layer->zero)));
     }
 }

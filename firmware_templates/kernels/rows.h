@@ -20,6 +20,10 @@ FORCE_INLINE void fill(int8_t *values, int count, int8_t value) {
 }
 
 NO_INLINE void copy(int8_t *restrict to, const int8_t *restrict from, int count, int flip) {
+    /* At -O2, GCC vectorises only a loop whose length it knows. */
+    for (; LANE_COUNT > 1 && count >= 32; count -= 32, to += 32, from += 32) {
+        for (int i = 0; i < 32; i++) to[i] = (int8_t)(from[i] ^ (STORED_FLIP ? flip : 0));
+    }
     for (int i = 0; i < count; i++) to[i] = (int8_t)(from[i] ^ flip);
 }
 

@@ -63,11 +63,13 @@ def packed_layers():
 
 
 def broad_layers():
-    """What the whole-product kernels take: 32 or 64 channels, each count of pixels, short runs."""
+    """What the whole-product kernels take: 1 to 64 channels, each count of pixels, short runs."""
     b, outputs = Builder(10), []
     for width, depth, channels in ((7, 1, 64), (12, 20, 64), (9, 3, 64), (8, 16, 32), (2, 36, 8)):
         outputs.append(b.conv(b.input(2, width, depth), channels))
     outputs += [b.dense(b.input(1, 1, depth), 64) for depth in (4, 52)]
+    outputs += [b.conv(b.input(2, 32, depth), 1) for depth in (9, 24)]
+    outputs.append(b.conv(b.input(2, 6, 17), 40))
     graph = b.graph(*outputs)
     # Some of them as after a ReLU, where negative sums saturate.
     rectified = [

@@ -81,13 +81,14 @@ def test_the_broad_layers_reach_the_special_paths():
 
     assert values("cortex-m4", "widened_pixels") == {1, 2, 4}
     assert values("cortex-a53", "joined_depth") == {3, 9, None}
+    assert values("host", "plain_depth") == ({27, 72, None} if HOST.isa.lanes == 16 else {None})
 
 
 def test_threads_change_nothing(tmp_path):
     graph = broad_layers()
     unbuilt_bundle(tmp_path, graph, HOST)
     model, inputs = built(tmp_path, Toolchain(HOST)), few_inputs(graph)
-    assert model.manifest["parts"] == 7
+    assert model.manifest["parts"] == 10
     for count in (0, 1, 4):
         some = {name: values[:count] for name, values in inputs.items()}
         wanted = {name: values[:count] for name, values in graph.predict(inputs).items()}

@@ -21,18 +21,20 @@ class Isa:
     kernels: tuple[tuple[str, str], ...] = ()
     unsigned: bool = False  # Activations are stored plus 128, as x86 multiplies them.
     widens: bool = False  # Inputs go to 16 bits ahead of their products, even and odd ones apart.
-    pairs_products: bool = False  # Two products share 16 bits, so two weights of -128 overflow.
+    paired: int = 0  # Products of weights this far apart share 16 bits, so two of -128 overflow.
+    interleaves: bool = False  # It widens a vector's even and odd lanes apart.
+    order: str = "channels"  # of the weights within a depth step; see codegen/kernels/layouts.py
 
 
 _LITTLE = " && !defined(__ARM_BIG_ENDIAN)"
 PORTABLE = Isa("portable", 4, 16, 16, 1)
 SCALAR = Isa("portable", 4, 4, 4, 1)
-NEON = Isa(
-    "NEON", 4, 16, 16, 4, (("neon.h", "defined(__ARM_NEON)" + _LITTLE),), pairs_products=True
-)
+_HAS_NEON = "defined(__ARM_NEON) && defined(__GNUC__)" + _LITTLE
+NEON = Isa("NEON", 4, 16, 16, 4, (("neon_pairs.h", _HAS_NEON),), paired=8, order="turns")
+NEON_DOT = Isa("NEON dot product", 4, 16, 16, 4, (("neon_dot.h", _HAS_NEON + " && defined(__aarch64__)"),), paired=1, order="quads")
 _HAS_DSP = "defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)"
-DSP = Isa("DSP", 2, 4, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),), widens=True)
-HELIUM = Isa("Helium", 4, 16, 16, 4, (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),))
+DSP = Isa("DSP", 2, 4, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),), widens=True, order="halves")
+HELIUM = Isa("Helium", 4, 16, 16, 4, (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),), interleaves=True)
 X86 = Isa(
     "AVX2 and VNNI",
     16,
@@ -116,7 +118,7 @@ def _cortex_m(core: str, isa: Isa, features: str, machine: str, *addresses: int)
     )
 
 
-_HOST_ISAS = {"x86_64": X86, "amd64": X86, "aarch64": NEON, "arm64": NEON}
+_HOST_ISAS = {"x86_64": X86, "amd64": X86, "aarch64": NEON_DOT, "arm64": NEON_DOT}
 HOST = Target(
     "host",
     "this machine",
@@ -139,7 +141,7 @@ _ALL = (
         "linux-arm-32",
     ),
     _pi("a72", "Raspberry Pi 4", "A72"),
-    replace(_pi("a76", "Raspberry Pi 5", "MAX"), isa=replace(NEON, name="NEON dot product")),
+    replace(_pi("a76", "Raspberry Pi 5", "MAX"), isa=NEON_DOT),
     # QEMU's only Cortex-M0 board has 16 KiB of RAM, and a Cortex-M3 runs the same code.
     _cortex_m("m0plus", SCALAR, "", "mps2-an385", 0, 0x2000_0000, 0x2100_0000),
     _cortex_m("m4", DSP, "+vfp4d16sp", "mps2-an386", 0, 0x2000_0000, 0x2100_0000),

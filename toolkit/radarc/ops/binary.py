@@ -25,7 +25,7 @@ class Binary(Op):
 
     def run_integer(self, node: Node, *inputs: Array) -> Array:
         first, second = (t.q.steps(codes) for t, codes in zip(node.inputs, inputs, strict=True))
-        return limited(self._combine(node, first, second), self.limits, node.output.q)
+        return limited(self.combine(node, first, second), self.limits, node.output.q)
 
     def factors(self, node: Node) -> tuple[float, ...]:
         """The real multipliers of its integer form."""
@@ -34,7 +34,8 @@ class Binary(Op):
     def describe(self, node: Node) -> str:
         return with_limits(self.kind, self.limits)
 
-    def _combine(self, node: Node, first: Array, second: Array) -> Array:
+    def combine(self, node: Node, first: Array, second: Array) -> Array:
+        """From each operand's steps to the result's."""
         return self.function(first, second)
 
 
@@ -61,7 +62,7 @@ class Add(Binary):
     def fault(self, node: Node) -> str | None:
         return "its output's scale is too fine" if self.factors(node)[2] >= 1 - 2**-31 else None
 
-    def _combine(self, node: Node, first: Array, second: Array) -> Array:
+    def combine(self, node: Node, first: Array, second: Array) -> Array:
         (left, right, result), shift = self.factors(node), self.headroom(node)
         total = self.function(rescale(first << shift, left), rescale(second << shift, right))
         return rescale(total, result)
@@ -83,7 +84,7 @@ class Multiply(Binary):
         overflows = rescale_overflows(first.q.reach * second.q.reach, self.factors(node)[0])
         return OVERFLOWS if overflows else None
 
-    def _combine(self, node: Node, first: Array, second: Array) -> Array:
+    def combine(self, node: Node, first: Array, second: Array) -> Array:
         return rescale(first * second, self.factors(node)[0])
 
 
@@ -103,8 +104,8 @@ class PRelu(Multiply):
         overflows = rescale_overflows(node.input.q.reach, self.factors(node)[1])
         return OVERFLOWS if overflows else super().fault(node)
 
-    def _combine(self, node: Node, first: Array, second: Array) -> Array:
-        below = super()._combine(node, np.minimum(first, 0), second)
+    def combine(self, node: Node, first: Array, second: Array) -> Array:
+        below = super().combine(node, np.minimum(first, 0), second)
         return below + rescale(np.maximum(first, 0), self.factors(node)[1])
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from radarc.codegen.kernels.kernel import Access, Input, Kernel, stored
+from radarc.codegen.kernels.layouts import pairs_overflow, tiled
 from radarc.fixedpoint import split_multiplier, split_short_multiplier
 from radarc.ir.graph import Array, Node
 from radarc.ops import Conv, Linear
@@ -16,6 +17,7 @@ from radarc.target import Isa
 _EPILOGUE_STEPS = 64  # what rescaling a channel costs, in multiply-adds
 _COPY_STEPS, _JOINED_STEP = 32, 16  # what copying a run costs; the step that it pays for
 _MAX_WORKSPACE, _WIDENED_PIXELS = 8192, 4
+_LEAST_PLAIN_DEPTH = 8
 _MAX_PACKED_DEPTH = 2**17 - 1  # A tile may sum int4 weights 16-fold.
 _MAX_DENSE_ROWS = 64  # Each row of a dense layer's input takes a pointer on the stack.
 
@@ -74,12 +76,14 @@ def kernel(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Kernel:
         # One pixel at a time is slower than two that are not widened.
         if (count := min(pixels, _MAX_WORKSPACE // size)) >= min(pixels, 2):
             fields["widened_pixels"], workspace = count, count * size
+    if not wide and (plain := _one_channel(op, matrices, isa)) is not None:
+        fields["plain_depth"], weights = plain.shape[1], np.append(weights, plain)
     if wide:
         fields["long_sums"] = op.has_long_sums
     else:
         large = np.any(channel_scales(node)[:, 2] >= 0)
         fields["zero"] = node.output.q.zero_point
-        fields["needs_portable"] = bool(large) or _pairs_overflow(weights, isa)
+        fields["needs_portable"] = bool(large) or pairs_overflow(weights, isa)
     if op.weight_bits == 4:
         fields["packed"] = True
         fields["needs_portable"] = bool(large) or op.weights[0].size > _MAX_PACKED_DEPTH
@@ -96,6 +100,16 @@ def kernel(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Kernel:
         pointers=pointers,
         workspace=workspace,
     )
+
+
+def _one_channel(op: Linear, matrices: list[_Matrix], isa: Isa) -> Array | None:
+    """Its weights as (runs, values), where 512-bit vectors do better with those."""
+    channels, rows, columns, depth = op.weights.shape
+    is_grouped = channels == len(matrices) == 1 and len(matrices[0].weights) == isa.lanes == 16
+    suits = isinstance(op, Conv) and op.dilation[1] == 1 and op.weight_bits == 8
+    if is_grouped and suits and depth >= _LEAST_PLAIN_DEPTH and columns * depth < 2**15:
+        return op.weights.reshape(rows, -1)
+    return None
 
 
 def _is_worth_joining(matrices: list[_Matrix], geometry: _Geometry, isa: Isa) -> bool:
@@ -132,8 +146,8 @@ def _pack(
     scales: list[Array] = []
     products, weights_at, scales_at = [], 0, 0
     for matrix in matrices:
-        tiled = _tiled(matrix.weights, isa)
-        weights.append(tiled.ravel())
+        steps = tiled(matrix.weights, isa)
+        weights.append(steps.ravel())
         own = with_zero_point(node, per_channel[matrix.channels], matrix.weights, isa)
         scales.append(blocked(own, isa.tile_channels))
         products.append(
@@ -143,11 +157,11 @@ def _pack(
                 "top": matrix.top,
                 "left": matrix.left,
                 "runs": matrix.weights.shape[1],
-                "depth": tiled.shape[2] * isa.tile_depth,
+                "depth": steps.shape[2] * isa.tile_depth,
                 "pixels": matrix.pixels,
             }
         )
-        weights_at, scales_at = weights_at + tiled.size, scales_at + scales[-1].size
+        weights_at, scales_at = weights_at + steps.size, scales_at + scales[-1].size
     return products, np.concatenate(weights), np.concatenate(scales)
 
 
@@ -245,23 +259,3 @@ def _phase(op: Linear, y: int, x: int) -> _Matrix:
     pixels = len(range(x, op.size[1], op.stride[1]))
     matrix = _Matrix(weights, np.arange(channels), first[0], first[1] * depth, pixels)
     return replace(matrix, weights=weights.reshape(channels, weights.shape[1], -1))
-
-
-def _tiled(weights: Array, isa: Isa) -> Array:
-    channels, rows, taps = weights.shape
-    padding = ((0, -channels % isa.tile_channels), (0, 0), (0, -taps % isa.tile_depth))
-    padded = np.pad(weights, padding)
-    blocks = padded.reshape(
-        len(padded) // isa.tile_channels, isa.tile_channels, rows, -1, isa.tile_depth
-    )
-    steps = blocks.transpose(0, 2, 3, 1, 4)
-    # The C's WEIGHT_AT.
-    return (
-        steps.reshape(*steps.shape[:4], 2, 2).transpose(0, 1, 2, 5, 4, 3) if isa.widens else steps
-    )
-
-
-def _pairs_overflow(weights: Array, isa: Isa) -> bool:
-    if not isa.pairs_products:
-        return False
-    return bool(np.any(np.all(weights.reshape(-1, 2, isa.tile_depth // 2) == -128, axis=1)))

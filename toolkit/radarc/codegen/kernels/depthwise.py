@@ -12,6 +12,7 @@ from radarc.ops.window import span
 from radarc.target import Isa
 
 _MAX_WIDE_TAPS = 511  # whose products with int16 fit 32 bits
+_MAX_UNROLLED_TAPS = 32
 _MAX_PACKED_TAPS = 49  # as in the C, which unpacks a block of them on the stack
 
 
@@ -62,6 +63,13 @@ def kernel(node: Node, isa: Isa) -> Kernel:
         "zero": node.output.q.zero_point,
         "has_gains": has_gains,
     }
+    packed_scales = blocked(scales, isa.block)
+    is_plain = node.input.q.bits == 8 and not has_gains and weights.min() > -128
+    if (isa.paired or isa.interleaves) and is_plain and rows * columns <= _MAX_UNROLLED_TAPS:
+        fields["in_twos"] = True
+        if isa.interleaves:
+            fields["interleaved"] = True
+            packed_scales = packed_scales.reshape(-1, 4, 4).swapaxes(1, 2).ravel()
     ordered = blocked(weights, isa.block)
     if op.weight_bits == 4 and rows * columns <= _MAX_PACKED_TAPS:
         fields["packed"], ordered = True, in_pairs(ordered, isa.block)
@@ -70,7 +78,7 @@ def kernel(node: Node, isa: Isa) -> Kernel:
         op.size[0],
         [Access(node.input.shape[1], rows_read, reach, spill)],
         fields,
-        {"weights": ordered, "scales": blocked(scales, isa.block)},
+        {"weights": ordered, "scales": packed_scales},
         spill=spill,
         pointers=rows,
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from radarc.codegen.kernels import merged_sum
 from radarc.codegen.kernels.kernel import Access, Input, Kernel, factor, first_row, same_row
 from radarc.codegen.kernels.movement import regroup
 from radarc.fixedpoint import split_multiplier
@@ -23,6 +24,8 @@ def _factor(real: float) -> dict[str, int]:
 
 
 def binary(node: Node, isa: Isa) -> Kernel:
+    if merged := merged_sum.kernel(node, isa):
+        return merged
     op, (_, height, pixels, channels) = node.op, node.output.shape
     assert isinstance(op, Binary)
     # Where no operand repeats within a row, the row is one long pixel.
