@@ -35,6 +35,7 @@ DECISION_DUE = 1
 MAX_UNREST = 0.75
 _POOL = ThreadPoolExecutor()  # It starts no thread until one is needed.
 _ADC_MAX = 4095
+_POINTER = ctypes.c_void_p
 
 
 class Machine(Protocol):
@@ -59,23 +60,19 @@ class Native:
         """A call that converts nothing when it is made. The arrays must outlive it."""
         return partial(getattr(self._library, symbol), *map(self._convert, arguments))
 
-    def call_on_rows(
-        self, symbol: str, scratch: Array, sides: Sequence[Sequence[Array]], rows: range, *more: int
-    ) -> None:
-        """Once for each row of these arrays, with the structs of pointers all made ahead."""
+    def bind_rows(self, symbol: str, sides: Sequence[Sequence[Array]]) -> Callable[..., None]:
+        """A call for some rows of these arrays, with their structs of pointers all made ahead."""
         arrays = [array for side in sides for array in side]
-        steps = np.array([array.nbytes // max(len(array), 1) for array in arrays], np.uintp)
-        table = np.array(rows, np.uintp)[:, None] * steps + np.array(
-            [a.ctypes.data for a in arrays], np.uintp
-        )
-        function, memory = self._library[symbol], scratch.ctypes.data
-        function.argtypes, function.restype = (
-            [ctypes.c_void_p] * 3 + [ctypes.c_int] * len(more),
-            None,
-        )
-        start, second = table.ctypes.data, len(sides[0]) * table.itemsize
-        for at in range(start, start + table.nbytes, len(arrays) * table.itemsize):
-            function(memory, at, at + second, *more)
+        places = np.array([(a.ctypes.data, a[:1].nbytes) for a in arrays], np.uintp)
+        table = np.arange(len(arrays[0]), dtype=np.uintp)[:, None] * places[:, 1] + places[:, 0]
+        function, second = getattr(self._library, symbol), len(sides[0]) * table.itemsize
+        start, pitch = table.ctypes.data, len(arrays) * table.itemsize
+
+        def call(scratch: int, rows: slice, *more: int) -> None:
+            for at in range(start, start + table.nbytes, pitch)[rows]:
+                function(_POINTER(scratch), _POINTER(at), _POINTER(at + second), *more)
+
+        return call
 
     def read(self, symbol: str, size: int) -> bytes:
         return bytes((ctypes.c_ubyte * size).in_dll(self._library, symbol))
@@ -161,6 +158,7 @@ class Model:
         self.inputs = {tensor["name"]: tensor for tensor in self.manifest["inputs"]}
         self.outputs = {tensor["name"]: tensor for tensor in self.manifest["outputs"]}
         self.scratch = self.allocate("scratch")
+        self._spare: list[Array] = []  # a scratch for each further thread
         own = self.folder / f"{self.manifest['name']}.params"
         found = own if params and own.exists() else None
         self.params_file = found if isinstance(params, bool) else Path(params)
@@ -207,19 +205,20 @@ class Model:
         parts = self.manifest.get("parts", 1) if count == 1 < threads else 1
         threads = min(threads, max(count, parts, 1))
 
-        def work(share: int, scratch: Array) -> None:
-            if parts == 1:
-                machine.call_on_rows(
-                    self.symbol("infer"), scratch, sides, range(share, count, threads)
-                )
-            for part in range(share, parts, threads) if parts > 1 else ():
-                machine.call_on_rows(self.symbol("infer_part"), scratch, sides, range(1), part)
+        call = machine.bind_rows(self.symbol("infer_part" if parts > 1 else "infer"), sides)
+        while len(self._spare) < threads - 1:
+            self._spare.append(np.empty_like(self.scratch))
+        scratches = [own.ctypes.data for own in (self.scratch, *self._spare)]
 
-        others = [
-            _POOL.submit(work, share, np.empty_like(self.scratch)) for share in range(1, threads)
-        ]
+        def work(share: int) -> None:
+            if parts == 1:
+                call(scratches[share], slice(share, None, threads))
+            for part in range(share, parts, threads) if parts > 1 else ():
+                call(scratches[share], slice(1), part)
+
+        others = [_POOL.submit(work, share) for share in range(1, threads)]
         try:
-            work(0, self.scratch)
+            work(0)
         finally:
             for other in others:
                 other.result()

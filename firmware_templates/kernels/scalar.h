@@ -34,6 +34,26 @@ FORCE_INLINE int8_t unpacked(const int8_t *weights, int index, int count) {
     return (int8_t)((index < count / 2 ? (int8_t)(weights[index] * 16) : weights[index - count / 2]) >> 4);
 }
 
+/* Compilers turn a sum of 16-bit products into vector code, but clang only if it stays a loop. */
+#if defined(__clang__) && (defined(__SSE2__) || defined(__ARM_NEON)) && WEIGHT_AT(0, 8) == 8 && TILE_DEPTH == 16
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define AS_VECTORS _Pragma("clang loop unroll(disable) vectorize_width(8) interleave_count(2)")
+#else
+#define AS_VECTORS
+#endif
+
+FORCE_INLINE void add_step(int32_t *sums, const stored_value *x, const int8_t *w, bool packed) {
+    int16_t inputs[TILE_DEPTH];
+    for (int k = 0; k < TILE_DEPTH; k++) inputs[k] = x[k];
+    UNROLL for (int c = 0; c < TILE_CHANNELS; c++) {
+        int32_t sum = sums[c];
+        AS_VECTORS for (int k = 0; k < TILE_DEPTH; k++) {
+            sum += inputs[k] * (int16_t)(packed ? unpacked(w, WEIGHT_AT(c, k), STEP_BYTES(false)) : w[WEIGHT_AT(c, k)]);
+        }
+        sums[c] = sum;
+    }
+}
+
 /* One tile: `pixels` pixels by TILE_CHANNELS channels. `rows[r] + start` is the first pixel's
  * run in row r, and output pixels are `step` bytes apart. */
 FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer, const product *part,
@@ -46,12 +66,7 @@ FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer,
         for (int r = 0; r < part->runs; r++) {
             const stored_value *x = (const stored_value *)rows[r] + start;
             for (const stored_value *end = x + part->depth; x < end; x += TILE_DEPTH) {
-                UNROLL for (int c = 0; c < TILE_CHANNELS; c++) {
-                    for (int k = 0; k < TILE_DEPTH; k++) {
-                        const int at = WEIGHT_AT(c, k);
-                        sums[c] += x[k] * (packed ? unpacked(w, at, STEP_BYTES(false)) : w[at]);
-                    }
-                }
+                add_step(sums, x, w, packed);
                 w += STEP_BYTES(packed);
             }
         }

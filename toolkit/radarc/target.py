@@ -31,10 +31,27 @@ PORTABLE = Isa("portable", 4, 16, 16, 1)
 SCALAR = Isa("portable", 4, 4, 4, 1)
 _HAS_NEON = "defined(__ARM_NEON) && defined(__GNUC__)" + _LITTLE
 NEON = Isa("NEON", 4, 16, 16, 4, (("neon_pairs.h", _HAS_NEON),), paired=8, order="turns")
-NEON_DOT = Isa("NEON dot product", 4, 16, 16, 4, (("neon_dot.h", _HAS_NEON + " && defined(__aarch64__)"),), paired=1, order="quads")
+NEON_DOT = Isa(
+    "NEON dot product",
+    4,
+    16,
+    16,
+    4,
+    (("neon_dot.h", _HAS_NEON + " && defined(__aarch64__)"),),
+    paired=1,
+    order="quads",
+)
 _HAS_DSP = "defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)"
 DSP = Isa("DSP", 2, 4, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),), widens=True, order="halves")
-HELIUM = Isa("Helium", 4, 16, 16, 4, (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),), interleaves=True)
+HELIUM = Isa(
+    "Helium",
+    4,
+    16,
+    16,
+    4,
+    (("helium.h", "defined(__ARM_FEATURE_MVE)" + _LITTLE),),
+    interleaves=True,
+)
 X86 = Isa(
     "AVX2 and VNNI",
     16,

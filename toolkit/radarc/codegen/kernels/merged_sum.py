@@ -24,7 +24,9 @@ def kernel(node: Node, isa: Isa) -> Kernel | None:
     count = shape[2] * shape[3]
     spill = -count % isa.lanes
     fields = {"first": Input(0), "second": Input(1), **fields, "count": count}
-    return Kernel("merged_sum", shape[1], 2 * [Access(shape[1], same_row, slack=spill)], fields, spill=spill)
+    return Kernel(
+        "merged_sum", shape[1], 2 * [Access(shape[1], same_row, slack=spill)], fields, spill=spill
+    )
 
 
 def _exact_form(node: Node, op: Add) -> dict[str, object] | None:
@@ -45,5 +47,10 @@ def _exact_form(node: Node, op: Add) -> dict[str, object] | None:
         offset = int(least.max(where=wanted > _LOWEST, initial=-(2**40)))
         fits = 128 * (abs(first_gain) + abs(second_gain)) + abs(offset) < 2**31
         if fits and offset < least.min(where=wanted < _HIGHEST, initial=2**40) + 2**shift:
-            return {"first_gain": first_gain, "second_gain": second_gain, "offset": offset, "shift": shift}
+            return {
+                "first_gain": first_gain,
+                "second_gain": second_gain,
+                "offset": offset,
+                "shift": shift,
+            }
     return None
