@@ -79,7 +79,7 @@ def test_the_broad_layers_reach_the_special_paths():
         steps = plan_network(broad_layers(), TARGETS[target].isa).steps
         return {step.kernel.fields.get(field) for step in steps if step.kernel}
 
-    assert values("cortex-m4", "widened_pixels") == {1, 2, 4}
+    assert values("cortex-m4", "widened_pixels") == {1, 2, 4, None}
     assert values("cortex-a53", "joined_depth") == {3, 9, None}
     assert values("host", "plain_depth") == ({27, 72, None} if HOST.isa.lanes == 16 else {None})
 

@@ -13,7 +13,7 @@ SHAPE = (1, 256, 16, 16)
 
 
 def sums(count):
-    """Random scales, and last of all scales whose ties no single rounding follows."""
+    """Random scales, then scales that give ties, and last a gain too large for one rounding."""
     rng = np.random.default_rng(0)
 
     def tensor(name, scale):
@@ -29,6 +29,7 @@ def sums(count):
     ]
     c = tensor("c", 0.03125)
     nodes.append(Node(Add(), (a, c), tensor("ties", 0.125)))
+    nodes.append(Node(Add(), (a, b), tensor("fine", 3e-7)))
     return Graph((a, b, c), tuple(nodes), tuple(node.output for node in nodes))
 
 
@@ -36,9 +37,8 @@ def sums(count):
 def test_every_pair_of_codes_equals_tflite(tmp_path, target):
     graph, tools = sums(10), Toolchain(TARGETS[target])
     plan = unbuilt_bundle(tmp_path, graph, tools.target)
-    *random, ties = (step.kernel.name for step in plan.steps if step.kernel)
-    assert random.count("merged_sum") >= 7
-    assert ties == "binary"
+    kernels = [step.kernel.name for step in plan.steps if step.kernel]
+    assert kernels == 11 * ["merged_sum"] + ["binary"]
 
     a, b = (grid.astype(np.int8).reshape(SHAPE) for grid in np.mgrid[-128:128, -128:128])
     compile_library(tmp_path, tools, tmp_path / "lib" / library_name("net", tools.target))
