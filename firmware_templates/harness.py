@@ -310,6 +310,7 @@ class Stream:
 
     def reset(self) -> None:
         self._call("reset")
+        self._frame = 0
 
     def push(self, samples: Array) -> bool:
         """Takes any number of samples in the sensor's order. True: a decision is due."""
@@ -350,7 +351,8 @@ class Stream:
         else:
             own = values[0] + values[-len(classes) :] if self._kind == "identity" else values
             scores, accepted = own * spec["score_per_error"], int(result["accepted"])
-        frame = int(result["frame"])
+        # The C counts frames in 32 bits.
+        frame = self._frame = self._frame + (int(result["frame"]) - self._frame) % 2**32
         return Decision(
             frame=frame,
             time_s=round((frame + 1) * spec["radar"]["frame_period_s"], 6),

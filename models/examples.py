@@ -11,7 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.random import Generator
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from radarc.dsp.base import Spec, Window
 from radarc.progress import tracked
@@ -55,7 +55,7 @@ def simulated_examples(
             for window, distorted in found
         ]
         columns = zip(fields(Examples), zip(*rows, strict=True), strict=True)
-        save_file({field.name: np.array(column) for field, column in columns}, path)
+        path.write_bytes(save({field.name: np.array(column) for field, column in columns}))
 
     code = {*Path(simulator.__file__).parent.glob("*.py"), Path(__file__)}
     code |= {Path(getfile(change)) for listed in changes for change in listed}

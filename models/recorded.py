@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from radarc.data.dataset import Entry
 from radarc.dsp.base import Spec, Window
@@ -22,7 +22,7 @@ from radarc.progress import tracked
 from radarc.radar.recordings import Recording
 from radarc.radar.recordings.recording import Frames
 from radarc.runtime.features import compiled_windows, front_end_library
-from radarc.storage import cache_root, digest, write_whole
+from radarc.storage import cache_root, digest, write_bytes_whole
 
 _PARALLEL_FROM_S = 3000  # of recordings; below this, starting workers costs more than they save
 _DISTORTED_STRETCHES = 1500
@@ -101,7 +101,7 @@ def _cached_for_each(
 
 
 def _store(compute: Callable[[Entry], Windows], entry: Entry, path: Path) -> None:
-    write_whole(path, partial(save_file, vars(compute(entry))))
+    write_bytes_whole(path, save(vars(compute(entry))))
 
 
 def dataset_windows(entries: Sequence[Entry], spec: Spec, every: int = 1) -> list[Windows]:

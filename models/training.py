@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
+import io
 import math
 import pickle
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ from torch.nn.parallel import DistributedDataParallel
 from radarc.errors import GateError
 from radarc.models.distributed import Team
 from radarc.progress import announce, tracked
-from radarc.storage import cache_root, write_whole
+from radarc.storage import cache_root, write_bytes_whole
 
 SAVE_EVERY_S = 5.0
 _WARM_UP_STEPS = 100
@@ -112,7 +112,8 @@ def fit(
                     "random": torch.get_rng_state(),
                 }
                 state |= {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
-                write_whole(path, partial(torch.save, state))
+                torch.save(state, data := io.BytesIO())
+                write_bytes_whole(path, data.getvalue())
                 saved = time.monotonic()
     if team.leads:
         path.unlink(missing_ok=True)

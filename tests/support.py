@@ -31,6 +31,8 @@ from radarc.runtime.build import compile_library, library_name
 from radarc.runtime.machines import target_build
 from radarc.runtime.verify_network import verification_inputs
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
 
 def tool(name):
     if path := shutil.which(name):
@@ -45,7 +47,7 @@ def cli(*arguments, **options):
 
 
 def example(name, *arguments):
-    script = Path(__file__).parents[1] / f"examples/{name}.py"
+    script = EXAMPLES / f"{name}.py"
     return subprocess.check_output([sys.executable, script, *arguments], text=True).splitlines()
 
 

@@ -1,3 +1,4 @@
+import runpy
 import shutil
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from radarc.models.collision.family import FAMILY
 from radarc.pipeline import adapt
 from radarc.radar.simulator.arena import Drive, imu_log, track_of
 from radarc.storage import digest
-from tests.support import example
+from tests.support import EXAMPLES, example
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +107,7 @@ def test_adapt_replaces_a_bundle_only_with_one_that_is_no_worse(
     bundle = shutil.copytree(export.folder, tmp_path / "deployed")
     (bundle / "notes.txt").write_text("mine")
     monkeypatch.setattr(type(FAMILY), "fine_tuning", replace(FAMILY.fine_tuning, steps=20))
-    figures = adapt._figures
+    figures, learn = adapt._figures, runpy.run_path(EXAMPLES / "online_learning.py")["learn"]
 
     def adapted(handicap):
         """The new bundle's F1 is moved, so that both outcomes are certain."""
@@ -117,8 +118,7 @@ def test_adapt_replaces_a_bundle_only_with_one_that_is_no_worse(
 
         monkeypatch.setattr(adapt, "_figures", moved)
         before = digest(*sorted(filter(lambda p: p.is_file(), bundle.rglob("*"))))
-        found = radarc.adapt(bundle, drives)
-        return found["replaced"], before != digest(
+        return learn(bundle, drives), before != digest(
             *sorted(filter(lambda p: p.is_file(), bundle.rglob("*")))
         )
 

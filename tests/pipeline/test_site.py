@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import runpy
 import shutil
 import struct
 import subprocess
@@ -20,7 +21,7 @@ from radarc.errors import InputError
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.pipeline.publish import publish
 from radarc.runtime.features import in_sensor_order
-from tests.support import cli, frames_of, packed, save_recording, tool
+from tests.support import EXAMPLES, cli, frames_of, packed, save_recording, tool
 
 SCENES = {
     "static/a": (("standing",), ()),
@@ -69,6 +70,15 @@ def test_the_figures_are_those_of_the_devices_own_decisions(hood_bundle, site):
     )
     on = 100 * np.mean([d.label == "presence" for d in nobody])
     assert found["false_alarms"]["percent_of_time"] == pytest.approx(on)
+
+
+@pytest.mark.parametrize(("least", "status"), [("50", 0), ("100.1", 1)])
+def test_the_accuracy_gate_example(hood_bundle, site, monkeypatch, capsys, least, status):
+    arguments = [hood_bundle, site, "--auroc", least, "--false-alarms", "1000"]
+    monkeypatch.setattr(sys, "argv", ["", *map(str, arguments)])
+    with pytest.raises(SystemExit) as stop:
+        runpy.run_path(EXAMPLES / "accuracy_gate.py")
+    assert (stop.value.code, capsys.readouterr().out.count("FAILED")) == (status, 2 * status)
 
 
 def test_times_to_detect_and_to_release(hood_bundle, tmp_path):

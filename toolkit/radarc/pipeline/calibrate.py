@@ -20,7 +20,7 @@ from radarc.pipeline.detector import Detector, bundle_detector, notes_path
 from radarc.pipeline.load import open_manifest
 from radarc.progress import announce
 from radarc.report.evaluation import Scored, count_alarms, usage_figures
-from radarc.storage import write_whole
+from radarc.storage import write_bytes_whole
 
 _MIN_WINDOWS, _ACCEPTANCE = 10, 0.9
 _GENEROUS = 0.99  # the acceptance from which a false-alarm rate lowers the thresholds
@@ -99,10 +99,8 @@ def calibrate(
         "recordings": [entry.fingerprint for entry in entries],
     }
     encoded = encode_parameters(head, int(manifest["pipeline"]["identity"], 16), early_exit=0)
-    write_whole(
-        notes_path(path), lambda draft: draft.write_text(json.dumps(result, indent=2) + "\n")
-    )
-    write_whole(path, lambda draft: draft.write_bytes(encoded))
+    write_bytes_whole(notes_path(path), f"{json.dumps(result, indent=2)}\n".encode())
+    write_bytes_whole(path, encoded)
     return {**result, "path": str(path)}
 
 

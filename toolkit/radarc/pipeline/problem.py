@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from radarc.errors import InputError
 from radarc.ir.graph import Graph, Node
@@ -115,7 +115,7 @@ class Problem:
             tuned = fine_tune(graph, twin, teacher, self.quantizer.samples, steps, key)
             layers = (n for n in tuned.nodes if isinstance(n.op, Linear) and tuned is not graph)
             arrays = {f"{n.output.name}/{p}": getattr(n.op, p) for n in layers for p in parts}
-            save_file({name: np.ascontiguousarray(own) for name, own in arrays.items()}, path)
+            path.write_bytes(save({key: np.ascontiguousarray(own) for key, own in arrays.items()}))
 
         stored = load_file(cached(f"searches/{self.key}/{key}.safetensors", write))
 

@@ -13,7 +13,7 @@ from radarc.errors import InputError
 from radarc.firmware_templates.harness import FORMAT_VERSION
 from radarc.pipeline.bundle import MANIFEST
 from radarc.progress import announce
-from radarc.storage import digest
+from radarc.storage import digest, flush, lock_for
 
 
 def _own_files(folder: Path) -> dict[str, str | None]:
@@ -84,19 +84,22 @@ def publish(draft: Path, folder: Path) -> Path | None:
 
     A failed export sets a good bundle aside rather than lose it; its new place is returned.
     """
-    own, aside, replaced = _own_files(folder), None, draft.with_name(f"{draft.name}.replaced")
-    if folder.exists():
-        if (folder / "lib").exists() and not (draft / "lib").exists():
-            aside = _free_name(folder, "previous", folder.parent)
-        else:
+    with lock_for(folder):
+        own = _own_files(folder)
+        keeps_old = (folder / "lib").exists() and not (draft / "lib").exists()
+        if folder.exists() and not keeps_old:
             _carry_over(folder, draft, own)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        if folder.exists():
-            folder.rename(aside or replaced)
-        draft.rename(folder)
-    finally:
-        # An interruption between the two moves must not take the old bundle with the draft.
-        if replaced.exists() and not folder.exists():
-            replaced.rename(folder)
-    return aside
+        flush(draft)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # A process that is killed between the two moves leaves the old bundle in plain sight.
+        aside = _free_name(folder, "previous", folder.parent)
+        try:
+            if folder.exists():
+                folder.rename(aside)
+            draft.rename(folder)
+        finally:
+            if aside.exists() and not folder.exists():
+                aside.rename(folder)
+        if aside.exists() and not keeps_old:
+            aside.rename(draft)  # where it is cleared away
+    return aside if keeps_old else None
