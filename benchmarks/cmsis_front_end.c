@@ -132,8 +132,8 @@ static bool add_frame(state *s) {
     if (!s->started) arm_copy_q31(frame_mean, background, SPECTRUM_WORDS);
     s->started = true;
 
-    add_image(s, (q31_t *)s->micro_sums, stack, mean, micro_taper, &arm_cfft_sR_q31_len32, &micro_plan);
-    add_image(s, (q31_t *)s->macro_sums, spectra, background, macro_taper, &arm_cfft_sR_q31_len64, &macro_plan);
+    add_image(s, (q31_t *)s->micro_sums, stack, mean, micro_q31, &arm_cfft_sR_q31_len32, &micro_plan);
+    add_image(s, (q31_t *)s->macro_sums, spectra, background, macro_q31, &arm_cfft_sR_q31_len64, &macro_plan);
     arm_sub_q31(frame_mean, background, frame_mean, SPECTRUM_WORDS);
     arm_shift_q31(frame_mean, -MTI_SHIFT, frame_mean, SPECTRUM_WORDS);
     arm_add_q31(background, frame_mean, background, SPECTRUM_WORDS);
@@ -146,10 +146,10 @@ static void finish_frame(state *s) {
     keep_sums(s, s->hops[0][s->hop], (q31_t *)s->macro_sums, MACRO_COLUMNS);
     keep_sums(s, s->hops[1][s->hop], (q31_t *)s->micro_sums, IMAGE_COLUMNS);
     if (!count_hop(s)) return;
-    open_window(s);
+    begin_update(s);
     draw_image(s->window.images[0], s->hops[0], s->work.logs);
     s->window.contrast = draw_image(s->window.images[1], s->hops[1], s->work.logs);
-    close_window(s);
+    end_update(s);
 }
 
 static void take_chirp(state *s, const uint16_t *chirp) {
@@ -165,7 +165,7 @@ static void take_chirp(state *s, const uint16_t *chirp) {
         arm_offset_q31(samples, -mean, samples, SAMPLES);
         arm_mult_q31(samples, half_range_taper, samples, SAMPLES);
     } else {
-        UNROLL for (int n = 0; n < SAMPLES; n++) samples[n] = high_product(samples[n] - mean, range_taper[n]);
+        UNROLL for (int n = 0; n < SAMPLES; n++) samples[n] = high_product(samples[n] - mean, range_q31[n]);
     }
     range_spectrum((q31_t *)s->spectra + s->chirp, samples);
     count_chirp(s, chirp);

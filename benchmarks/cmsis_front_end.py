@@ -65,11 +65,11 @@ def peer_tables() -> str:
 
     bins, stacked = np.arange(1, SPEC.range_bins + 1), len(SPEC.micro_window)
     tables = {
-        "range_taper[]": taper(SPEC.range_window),
+        "range_q31[]": taper(SPEC.range_window),
         # A chirp is halved, so that taking the background from its spectrum cannot overflow.
         "half_range_taper[]": taper(SPEC.range_window) // 2,
-        "macro_taper[]": taper(SPEC.macro_window),
-        "micro_taper[]": taper(SPEC.micro_window),
+        "macro_q31[]": taper(SPEC.macro_window),
+        "micro_q31[]": taper(SPEC.micro_window),
         "frame_weights[]": to_q31(np.full(SPEC.chirp_groups, 1 / SPEC.chirp_groups)),
         "stack_weights[]": to_q31(np.full(stacked, 1 / stacked)),
         "split_places[][2]": stages.bit_reversed(SPEC.range_fft // 2)[np.stack([bins, -bins], 1)],

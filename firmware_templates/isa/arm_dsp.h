@@ -57,7 +57,7 @@ FORCE_INLINE void accumulate(int pixels, int32_t sums[2][TILE_PIXELS], const int
     }
 }
 
-FORCE_INLINE void four_inputs(int pixels, bool packed, int32_t sums[2][TILE_PIXELS],
+FORCE_INLINE void add_four(int pixels, bool packed, int32_t sums[2][TILE_PIXELS],
                               const int8_t *x[TILE_PIXELS], const int8_t **weights) {
     int32_t even[TILE_PIXELS], odd[TILE_PIXELS], word;
     UNROLL for (int p = 0; p < pixels; p++) LOAD_AND_MOVE(odd[p], x[p], 4);
@@ -81,10 +81,10 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
     do {
         const int8_t *x[TILE_PIXELS] = {*rows + start, *rows + start + (pixels - 1) * layer->input_step};
         const int8_t *end = x[0] + part->depth;
-        if (part->depth & 4) four_inputs(pixels, packed, sums, x, &weights);
+        if (part->depth & 4) add_four(pixels, packed, sums, x, &weights);
         while (x[0] != end) {
-            four_inputs(pixels, packed, sums, x, &weights);
-            four_inputs(pixels, packed, sums, x, &weights);
+            add_four(pixels, packed, sums, x, &weights);
+            add_four(pixels, packed, sums, x, &weights);
         }
     } while (++rows != last_row);
 

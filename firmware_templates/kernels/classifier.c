@@ -3,7 +3,7 @@
 
 status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict *out) {
     const window *latest = &memory->window;
-    if (!take_window(s, &memory->window, &out->skipped)) return NOT_READY;
+    if (!take_latest(s, &memory->window, &out->skipped)) return NOT_READY;
     out->frame = latest->frame;
     out->contrast = latest->contrast;
     PUBLIC(score)(memory, out->scores);
@@ -14,5 +14,5 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
     }
     const bool sure = out->scores[best] >= settings->min_score && latest->contrast >= settings->min_contrast;
     out->label = latest->fault ? (uint32_t)SENSOR_FAULT : sure ? best : (uint32_t)UNKNOWN;
-    return STATUS_OK;
+    return SUCCESS;
 }

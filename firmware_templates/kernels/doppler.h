@@ -11,7 +11,7 @@ typedef int32_t spectrum[2][RANGE_BINS];
 /* Of the chirps that wait in the work area, less their means. */
 FORCE_INLINE void range_fft(state *s) {
     batch_row *data = s->work.fft;
-    first_stage(data, (int32_t *)data, (int32_t *)s->means, BATCH, range_window, SAMPLES, RANGE_FFT);
+    first_stage(data, (int32_t *)data, (int32_t *)s->means, BATCH, range_taper, SAMPLES, RANGE_FFT);
     later_stages(data, RANGE_FFT, RANGE_BINS);
 }
 

@@ -7,7 +7,7 @@
 #include "pipeline.h"
 
 /* Copies the newest window, and again if push has replaced it meanwhile. */
-static bool take_window(state *s, window *copy, uint32_t *skipped) {
+static bool take_latest(state *s, window *copy, uint32_t *skipped) {
     const volatile unsigned char *from = (const volatile unsigned char *)&s->window;
     uint32_t sequence;
     do {

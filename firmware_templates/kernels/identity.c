@@ -16,7 +16,7 @@ static uint32_t identify(const params *settings, const uint64_t errors[1 + 2 * C
 
 status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict *out) {
     const window *latest = &memory->window;
-    if (!take_window(s, &memory->window, &out->skipped)) return NOT_READY;
+    if (!take_latest(s, &memory->window, &out->skipped)) return NOT_READY;
     out->frame = latest->frame;
     out->contrast = latest->contrast;
     PUBLIC(score)(memory, out->errors);
@@ -34,5 +34,5 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
         votes += s->votes[person] >> age & 1;
     }
     out->label = latest->fault ? (uint32_t)SENSOR_FAULT : votes >= settings->votes_needed ? person : (uint32_t)UNKNOWN;
-    return STATUS_OK;
+    return SUCCESS;
 }

@@ -8,7 +8,7 @@
 #include "images.h"
 #include "stream.h"
 
-#define GROUP_CHIRPS (CHIRPS / CHIRP_GROUPS)
+#define GROUP_LENGTH (CHIRPS / CHIRP_GROUPS)
 #define STACKED (STACKED_FRAMES * CHIRP_GROUPS)
 
 /* The range FFT of the waiting chirps. Two real chirps share one complex FFT. */
@@ -56,7 +56,7 @@ static bool stack_frame(state *s) {
     enum { WORDS = CHIRP_GROUPS * SPECTRUM_WORDS };
     int32_t *filtered = (int32_t *)s->work.filtered, *stack = (int32_t *)s->stack;
     for (int g = 0; g < CHIRP_GROUPS; g++) {
-        weigh(filtered + g * SPECTRUM_WORDS, s->spectra + g * GROUP_CHIRPS, GROUP_CHIRPS, sinc_filter, 1);
+        weigh(filtered + g * SPECTRUM_WORDS, s->spectra + g * GROUP_LENGTH, GROUP_LENGTH, sinc_filter, 1);
     }
     for (int frame = 0; s->started && frame < STACKED_FRAMES; frame++) {
         int same = 0;
@@ -76,10 +76,10 @@ static void finish_hop(state *s) {
     keep_hop(s->hops[0][s->hop], s->macro_sums, DOPPLER_POOL);
     keep_hop(s->hops[1][s->hop], s->micro_sums, 1);
     if (!count_hop(s)) return;
-    open_window(s);
+    begin_update(s);
     draw_image(s->window.images[0], s->hops[0], s->work.logs);
     s->window.contrast = draw_image(s->window.images[1], s->hops[1], s->work.logs);
-    close_window(s);
+    end_update(s);
 }
 
 static void add_frame(state *s) {

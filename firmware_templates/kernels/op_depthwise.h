@@ -24,7 +24,7 @@ typedef struct {
 } depthwise;
 
 #define MAX_PACKED_TAPS 49 /* A larger kernel keeps a byte for each weight. */
-#define BLOCK_PARTS (BLOCK / LANE_COUNT)
+#define BLOCK_VECTORS (BLOCK / LANE_COUNT)
 
 /* Where the scales of a block's i-th lanes are. */
 FORCE_INLINE int place_of(const depthwise *layer, int i) {
@@ -52,8 +52,8 @@ FORCE_INLINE void add_products_of_taps(lanes *sums, const depthwise *layer, cons
 
 FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,
                                   const int8_t *weights, const int32_t *scales, int8_t *output) {
-    lanes sums[BLOCK_PARTS];
-    UNROLL for (int i = 0; i < BLOCK_PARTS; i++) sums[i] = lanes_load(scales + place_of(layer, i));
+    lanes sums[BLOCK_VECTORS];
+    UNROLL for (int i = 0; i < BLOCK_VECTORS; i++) sums[i] = lanes_load(scales + place_of(layer, i));
     add_products_of_taps(sums, layer, rows, start, weights);
 #ifdef store_interleaved
     if (layer->interleaved) {
@@ -67,7 +67,7 @@ FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *r
         return;
     }
 #endif
-    UNROLL for (int i = 0; i < BLOCK_PARTS; i++) {
+    UNROLL for (int i = 0; i < BLOCK_VECTORS; i++) {
         const int32_t *own = scales + place_of(layer, i);
         const lanes sum = layer->has_gains ? lanes_mul(sums[i], lanes_load(own + 3 * BLOCK)) : sums[i];
         const lanes steps = lanes_rescale(sum, lanes_load(own + BLOCK), lanes_load(own + 2 * BLOCK));

@@ -7,8 +7,8 @@
 #include "images.h"
 #include "stream.h"
 
-#define KEPT_CHIRPS (WINDOW_HOPS * CHIRPS)
-#define EARLIER_CHIRPS (KEPT_CHIRPS - CHIRPS)
+#define CHIRPS_KEPT (WINDOW_HOPS * CHIRPS)
+#define CHIRPS_EARLIER (CHIRPS_KEPT - CHIRPS)
 
 static void transform_chirps(state *s, int first, int count) {
     for (int c = count; c < BATCH; c++) {
@@ -17,7 +17,7 @@ static void transform_chirps(state *s, int first, int count) {
     }
     range_fft(s);
     for (int c = 0; c < count; c++) {
-        int32_t(*kept)[RANGE_BINS] = s->spectra[EARLIER_CHIRPS + first + c];
+        int32_t(*kept)[RANGE_BINS] = s->spectra[CHIRPS_EARLIER + first + c];
         for (int bin = 0; bin < RANGE_BINS; bin++) {
             UNROLL for (int part = 0; part < 2; part++) kept[part][bin] = s->work.fft[range_places[bin]][part][c];
         }
@@ -25,10 +25,10 @@ static void transform_chirps(state *s, int first, int count) {
 }
 
 static void draw_matrix(state *s) {
-    add_doppler(s, s->sums, s->spectra + KEPT_CHIRPS - matrix_plan.length, s->nothing, &matrix_plan);
+    add_doppler(s, s->sums, s->spectra + CHIRPS_KEPT - matrix_plan.length, s->nothing, &matrix_plan);
     keep_hop(s->work.logs, s->sums, DOPPLER_POOL);
     uint32_t highest = 0;
-    open_window(s);
+    begin_update(s);
     for (int i = 0; i < PIXELS; i++) {
         const uint32_t level = level_of(s->work.logs[i]);
         const uint32_t code = level < LEVEL_FLOOR ? 0 : (level - LEVEL_FLOOR) >> LEVEL_SHIFT;
@@ -36,14 +36,14 @@ static void draw_matrix(state *s) {
         if (level > highest) highest = level;
     }
     s->window.contrast = highest;
-    close_window(s);
+    end_update(s);
 }
 
 static void finish_frame(state *s) {
     int32_t *words = (int32_t *)s->spectra;
     count_frame(s);
     if (count_hop(s)) draw_matrix(s);
-    for (int i = 0; i < EARLIER_CHIRPS * SPECTRUM_WORDS; i += LANE_COUNT) {
+    for (int i = 0; i < CHIRPS_EARLIER * SPECTRUM_WORDS; i += LANE_COUNT) {
         lanes_store(words + i, lanes_load(words + CHIRPS * SPECTRUM_WORDS + i));
     }
 }

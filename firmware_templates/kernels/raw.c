@@ -8,8 +8,8 @@
 static void to_levels(int32_t *values, int count) {
     for (int rx = 0; rx < RX; rx++) {
         int32_t total = 0;
-        for (int i = rx; i < CHIRP_SAMPLES; i += RX) total += values[i] = (values[i] << FRACTION_BITS) / count;
-        for (int i = rx; i < CHIRP_SAMPLES; i += RX) values[i] -= total / SAMPLES + leakage[i];
+        for (int i = rx; i < CHIRP_LENGTH; i += RX) total += values[i] = (values[i] << FRACTION_BITS) / count;
+        for (int i = rx; i < CHIRP_LENGTH; i += RX) values[i] -= total / SAMPLES + leakage[i];
     }
 }
 
@@ -23,7 +23,7 @@ static void to_codes(int8_t *codes, const int32_t *levels, int count) {
 static bool has_a_flat_antenna(const int32_t *sums) {
     for (int rx = 0; rx < RX; rx++) {
         int32_t lowest = INT32_MAX, highest = 0;
-        for (int i = rx; i < CHIRP_SAMPLES; i += RX) {
+        for (int i = rx; i < CHIRP_LENGTH; i += RX) {
             if (sums[i] < lowest) lowest = sums[i];
             if (sums[i] > highest) highest = sums[i];
         }
@@ -39,7 +39,7 @@ static void finish_frame(state *s) {
     uint64_t energy = 0;
     s->frame_unhealthy |= has_a_flat_antenna(s->sums);
     to_levels(s->sums, CHIRPS);
-    for (int i = 0; i < NEAR_SAMPLES * RX; i++) {
+    for (int i = 0; i < NEAR_LENGTH * RX; i++) {
         const int32_t *first = s->sums + i / RX * NEAR_STRIDE * RX + i % RX;
         int32_t sum = 0;
         for (int tap = 0; tap < NEAR_TAPS; tap++) sum += near_taps[tap] * first[tap * RX];
@@ -48,26 +48,26 @@ static void finish_frame(state *s) {
     }
     count_frame(s);
     if (!count_hop(s)) return;
-    open_window(s);
+    begin_update(s);
 #if NEAR_ONLY
-    to_codes(s->window.images[0], echoes, NEAR_SAMPLES * RX);
+    to_codes(s->window.images[0], echoes, NEAR_LENGTH * RX);
 #else
-    for (int i = 0; i < CHIRPS * CHIRP_SAMPLES; i++) s->window.images[0][i] = s->codes[i];
+    for (int i = 0; i < CHIRPS * CHIRP_LENGTH; i++) s->window.images[0][i] = s->codes[i];
 #endif
-    s->window.contrast = level_of(pack(energy / (NEAR_SAMPLES * RX) + 1)) / 2;
-    close_window(s);
+    s->window.contrast = level_of(pack(energy / (NEAR_LENGTH * RX) + 1)) / 2;
+    end_update(s);
 }
 
 static void take_chirp(state *s, const uint16_t *chirp) {
     if (s->chirp == 0) {
         check_first_chirp(s, chirp);
-        for (int i = 0; i < CHIRP_SAMPLES; i++) s->sums[i] = 0;
+        for (int i = 0; i < CHIRP_LENGTH; i++) s->sums[i] = 0;
     }
-    for (int i = 0; i < CHIRP_SAMPLES; i++) s->sums[i] += chirp[i] & ADC_MAX;
+    for (int i = 0; i < CHIRP_LENGTH; i++) s->sums[i] += chirp[i] & ADC_MAX;
 #if !NEAR_ONLY
-    for (int i = 0; i < CHIRP_SAMPLES; i++) s->work.levels[i] = chirp[i] & ADC_MAX;
+    for (int i = 0; i < CHIRP_LENGTH; i++) s->work.levels[i] = chirp[i] & ADC_MAX;
     to_levels(s->work.levels, 1);
-    to_codes(s->codes + s->chirp * CHIRP_SAMPLES, s->work.levels, CHIRP_SAMPLES);
+    to_codes(s->codes + s->chirp * CHIRP_LENGTH, s->work.levels, CHIRP_LENGTH);
 #endif
     count_chirp(s, chirp);
     if (s->chirp == 0) finish_frame(s);

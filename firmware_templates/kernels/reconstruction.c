@@ -20,7 +20,7 @@ static uint32_t keep_rows(int8_t *image, uint32_t rows) {
 
 status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict *out) {
     window *latest = &memory->window;
-    if (!take_window(s, &memory->window, &out->skipped)) return NOT_READY;
+    if (!take_latest(s, &memory->window, &out->skipped)) return NOT_READY;
     if (settings->range_rows && settings->range_rows < IMAGE_SIDE) {
         keep_rows(latest->images[0], settings->range_rows);
         latest->contrast = latest->contrast * keep_rows(latest->images[1], settings->range_rows) / 255;
@@ -44,5 +44,5 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
     const bool held = s->present && latest->frame - s->last_seen <= settings->hold_frames;
     s->present = out->accepted || (held && !latest->fault);
     out->label = latest->fault ? SENSOR_FAULT : s->present ? ACCEPTED : REJECTED;
-    return STATUS_OK;
+    return SUCCESS;
 }

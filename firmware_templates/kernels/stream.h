@@ -6,7 +6,7 @@
 
 #include "isa.h"
 
-#define CHIRP_SAMPLES (RX * SAMPLES)
+#define CHIRP_LENGTH (RX * SAMPLES)
 
 /* Each front end has its own. */
 static void take_chirp(state *s, const uint16_t *chirp);
@@ -24,8 +24,8 @@ static bool is_flat_or_saturated(const uint16_t *chirp) {
         if (value < lowest) lowest = value;
         if (value > highest) highest = value;
     }
-    for (int i = 0; i < CHIRP_SAMPLES; i++) at_rail += (uint16_t)(chirp[i] - 1) >= ADC_MAX - 1;
-    return highest - lowest <= DEAD_SWING * RX || at_rail * SATURATED_SHARE >= CHIRP_SAMPLES;
+    for (int i = 0; i < CHIRP_LENGTH; i++) at_rail += (uint16_t)(chirp[i] - 1) >= ADC_MAX - 1;
+    return highest - lowest <= DEAD_SWING * RX || at_rail * SATURATED_SHARE >= CHIRP_LENGTH;
 }
 
 /* Checks some chirps, and moves on to the next. */
@@ -39,7 +39,7 @@ FORCE_INLINE void count_chirp(state *s, const uint16_t *chirp) {
 /* A stuck sensor starts a frame just as it did one of the last few. */
 FORCE_INLINE void check_first_chirp(state *s, const uint16_t *chirp) {
     uint32_t hash = 0;
-    for (int i = 0; i < CHIRP_SAMPLES; i++) hash = (hash + chirp[i]) * HASH_FACTOR;
+    for (int i = 0; i < CHIRP_LENGTH; i++) hash = (hash + chirp[i]) * HASH_FACTOR;
     s->frame_unhealthy = false;
     for (int i = 0; i < HASHED_FRAMES; i++) s->frame_unhealthy |= hash == s->hashes[i];
     s->hashes[s->frames % HASHED_FRAMES] = hash;
@@ -69,19 +69,19 @@ FORCE_INLINE bool count_hop(state *s) {
 }
 
 /* `sequence` is odd while the window changes, so a reader can tell that its copy is torn. */
-FORCE_INLINE void open_window(state *s) {
+FORCE_INLINE void begin_update(state *s) {
     s->sequence++;
     atomic_thread_fence(memory_order_release);
 }
 
-FORCE_INLINE void close_window(state *s) {
+FORCE_INLINE void end_update(state *s) {
     s->window.frame = s->frames - 1;
     s->window.fault = s->tainted_hops > 0;
     atomic_thread_fence(memory_order_release);
     s->sequence++;
 }
 
-static status pending(const state *s) { return s->sequence != s->decided ? DECISION_DUE : STATUS_OK; }
+static status pending(const state *s) { return s->sequence != s->decided ? DECISION_DUE : SUCCESS; }
 
 void PUBLIC(reset)(state *s) {
     unsigned char *bytes = (unsigned char *)s;
@@ -90,8 +90,8 @@ void PUBLIC(reset)(state *s) {
 
 status PUBLIC(push)(state *s, const uint16_t *samples, size_t count) {
     while (count) {
-        const size_t room = CHIRP_SAMPLES - (size_t)s->partial_count, taken = count < room ? count : room;
-        if (taken == CHIRP_SAMPLES) {
+        const size_t room = CHIRP_LENGTH - (size_t)s->partial_count, taken = count < room ? count : room;
+        if (taken == CHIRP_LENGTH) {
             take_chirp(s, samples);
         } else {
             for (size_t i = 0; i < taken; i++) s->partial[(size_t)s->partial_count + i] = samples[i];

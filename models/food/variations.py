@@ -7,7 +7,7 @@ import math
 import numpy as np
 import torch
 
-from radarc.dsp.raw import NEAR_SAMPLES, RawFrames
+from radarc.dsp.raw import NEAR_LENGTH, RawFrames
 from radarc.radar.simulator.render import beat_tones
 
 _NEAREST_M, _RIDGE = 0.2, 1e-3
@@ -19,7 +19,7 @@ class Variations:
         tones = beat_tones(np.linspace(_NEAREST_M, 0.9 * spec.max_range_m, 400), spec.radar)
         tones -= tones.mean(axis=1, keepdims=True)
         if spec.near_only:
-            places = spec.near_stride * np.arange(NEAR_SAMPLES)[:, None] + np.arange(
+            places = spec.near_stride * np.arange(NEAR_LENGTH)[:, None] + np.arange(
                 len(spec.near_taps)
             )
             tones = tones[:, places] @ (spec.near_taps / spec.near_taps.sum())

@@ -98,7 +98,16 @@ def test_help_and_tflite_import_nothing_heavy(small, tmp_path):
 def test_names_stay_text(tmp_path):
     b = Builder(0)
     x = b.conv(b.input(4, 4, 2, name='*/ int "x" ??/'), 3)
-    names = ["<script>alert(1)</script>", "struct", "Ünï/1", "ünï:1", "0"]
+    names = [
+        "<script>alert(1)</script>",
+        "struct",
+        "Ünï/1",
+        "ünï:1",
+        "0",
+        "=1+1",
+        "whole_product",
+        "名前",
+    ]
     graph = b.graph(*(b.add(Sigmoid(), x, name) for name in names))
     folder = radarc.export(
         save_model(graph, tmp_path / "3 <b>.tflite"), "host", tmp_path / "a b"

@@ -19,7 +19,7 @@ from tests.codegen.test_compilers import SANITIZE, run_example
 from tests.support import cli, frames_of, plant, save_recording
 
 FRONT_END = radarc.RadarFrontEnd(size=16, window=0.5, hop=0.1)
-LABELS = ['say "hi" */', "übel", "int"]
+LABELS = ['say "hi" */', r"übel 日本 $\x{$ <b>", "int"]
 
 
 @pytest.fixture(scope="module")

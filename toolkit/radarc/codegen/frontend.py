@@ -64,7 +64,7 @@ def _with_ffts(spec: FrontEnd | range_doppler.RangeDoppler, bins: int, own: _Lay
     }
     tables = {
         "twiddles": ("int32_t", stages.twiddles(largest)),
-        "range_window": ("int32_t", spec.range_window),
+        "range_taper": ("int32_t", spec.range_window),
     }
     work = [
         _Array("int32", "fft", (largest, 2, _BATCH)),
@@ -87,8 +87,8 @@ def _motion(spec: FrontEnd) -> _Layout:
     }
     places = stages.bit_reversed
     tables = {
-        "macro_window": ("int32_t", spec.macro_window),
-        "micro_window": ("int32_t", spec.micro_window),
+        "macro_taper": ("int32_t", spec.macro_window),
+        "micro_taper": ("int32_t", spec.micro_window),
         "sinc_filter": ("int32_t", spec.sinc_filter),
         "frame_mean_weight": ("int32_t", to_q31(1 / spec.chirp_groups)),
         "stack_mean_weight": ("int32_t", to_q31(1 / len(spec.micro_window))),
@@ -117,7 +117,7 @@ def _motion(spec: FrontEnd) -> _Layout:
 def _range_doppler(spec: range_doppler.RangeDoppler) -> _Layout:
     constants = {n: getattr(range_doppler, n) for n in ("IQ_SHIFT", "LEVEL_FLOOR", "LEVEL_SHIFT")}
     tables = {
-        "matrix_window": ("int32_t", spec.doppler_window),
+        "matrix_taper": ("int32_t", spec.doppler_window),
         "magnitude_lines": ("int32_t", stages.MAGNITUDE_LINES),
         "range_places": ("uint16_t", stages.bit_reversed(spec.range_fft)[1 : spec.rows + 1]),
         "matrix_places": ("uint16_t", stages.bit_reversed(spec.doppler_fft)[spec.doppler_bins]),
@@ -135,7 +135,7 @@ def _range_doppler(spec: range_doppler.RangeDoppler) -> _Layout:
 @_layout.register
 def _raw(spec: raw.RawFrames) -> _Layout:
     constants = {
-        **{name: getattr(raw, name) for name in ("FRACTION_BITS", "NEAR_SAMPLES", "TAP_BITS")},
+        **{name: getattr(raw, name) for name in ("FRACTION_BITS", "NEAR_LENGTH", "TAP_BITS")},
         "NEAR_ONLY": int(spec.near_only),
         "NEAR_TAPS": len(spec.near_taps),
         "NEAR_STRIDE": spec.near_stride,
@@ -146,7 +146,7 @@ def _raw(spec: raw.RawFrames) -> _Layout:
         "near_taps": ("int32_t", spec.near_taps),
     }
     chirp = (len(spec.background),)
-    echoes = _Array("int32", "near_echoes", (spec.window_hops, raw.NEAR_SAMPLES * spec.radar.rx))
+    echoes = _Array("int32", "near_echoes", (spec.window_hops, raw.NEAR_LENGTH * spec.radar.rx))
     work, state = [_Array("int32", "levels", chirp)], [_Array("int32", "sums", chirp), echoes]
     if not spec.near_only:
         state.append(_Array("int8", "codes", (prod(spec.image_shape),)))

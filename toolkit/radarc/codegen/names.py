@@ -6,6 +6,7 @@ import keyword
 import re
 import sys
 from collections.abc import Iterable
+from functools import cache
 from importlib.resources import files
 
 from radarc.errors import InputError
@@ -17,8 +18,9 @@ _RESERVED = frozenset(
     int linux long mutable namespace new noexcept not not_eq nullptr operator or or_eq private
     protected public register reinterpret_cast requires restrict return short signed sizeof static
     static_assert static_cast stderr stdin stdout struct switch template this thread_local throw
-    tile true try typedef typeid typename typeof union unix unsigned using virtual void volatile
-    while xor xor_eq look_up accumulate i386""".split()
+    true try typedef typeid typename typeof union unix unsigned using virtual void volatile
+    while xor xor_eq co_await co_return co_yield typeof_unqual complex imaginary noreturn
+    i386""".split()
 )
 # A bundle's header and harness take its name, and so does its CMake target. These are
 # standard headers, CMake's own targets, and the bundle's other files.
@@ -36,10 +38,20 @@ _HEADERS = frozenset(
 _MAX_LENGTH = 40
 
 
+@cache
+def _private_macros() -> frozenset[str]:
+    """The kernels' own in lower case, which would replace a struct's field of that name."""
+    headers = files("radarc.firmware_templates").joinpath("isa").iterdir()
+    text = "\n".join(header.read_text("utf-8") for header in headers)
+    return frozenset(re.findall(r"^#define ([a-z]\w*) ", text, re.MULTILINE))
+
+
 def identifier(text: str, fallback: str) -> str:
     """Lower-case ASCII that is no keyword of C or C++."""
     word = re.sub(r"[^a-z0-9]+", "_", text.lower())[-_MAX_LENGTH:].strip("_")
-    usable = word[:1].isalpha() and word not in _RESERVED and not word.endswith("_t")
+    usable = (
+        word[:1].isalpha() and word not in _RESERVED | _private_macros() and not word.endswith("_t")
+    )
     return word if usable else f"{fallback}_{word}".strip("_")
 
 

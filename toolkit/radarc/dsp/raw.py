@@ -15,7 +15,7 @@ from radarc.fixedpoint import Ints
 from radarc.radar.config import RadarConfig
 
 FRACTION_BITS = 4  # Levels are in sixteenths of a count.
-NEAR_SAMPLES, TAP_BITS = 16, 8
+NEAR_LENGTH, TAP_BITS = 16, 8
 _MIN_SAMPLES = 32
 
 
@@ -46,7 +46,7 @@ class RawFrames(Spec):
     @property
     def image_shape(self) -> tuple[int, int]:
         rx, chirps, samples = self.radar.frame_shape
-        return (1, NEAR_SAMPLES * rx) if self.near_only else (chirps, samples * rx)
+        return (1, NEAR_LENGTH * rx) if self.near_only else (chirps, samples * rx)
 
     @property
     def near_taps(self) -> Ints:
@@ -55,7 +55,7 @@ class RawFrames(Spec):
 
     @property
     def near_stride(self) -> int:
-        return (self.radar.samples - len(self.near_taps)) // (NEAR_SAMPLES - 1)
+        return (self.radar.samples - len(self.near_taps)) // (NEAR_LENGTH - 1)
 
     @property
     def max_range_m(self) -> float:
@@ -69,9 +69,9 @@ class RawFrames(Spec):
         return levels - mean - np.reshape(self.background, sums.shape[-2:])
 
     def near(self, chirps: Ints) -> Ints:
-        """From a frame (chirps, samples, rx) to (NEAR_SAMPLES, rx)."""
+        """From a frame (chirps, samples, rx) to (NEAR_LENGTH, rx)."""
         taps, levels = self.near_taps, self.levels(chirps.sum(axis=0), len(chirps))
-        places = self.near_stride * np.arange(NEAR_SAMPLES)[:, None] + np.arange(len(taps))
+        places = self.near_stride * np.arange(NEAR_LENGTH)[:, None] + np.arange(len(taps))
         return taps @ levels[places] >> TAP_BITS
 
 

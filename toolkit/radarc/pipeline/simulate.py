@@ -71,7 +71,7 @@ def simulate(
         planned = own.dataset_scenes(recordings, duration, seed)
         jobs = (delayed(own.record)(scene, sensor, draft) for scene in planned)
         rows = list(tracked(Parallel(-1, return_as="generator")(jobs), "Simulating", recordings))
-        with (draft / "labels.csv").open("w", newline="") as file:
+        with (draft / "labels.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([("path", "label", "room", "disturber"), *rows])
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         if folder.exists():

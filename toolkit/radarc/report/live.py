@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from radarc.firmware_templates.harness import Decision
+from radarc.report.summary import printable
 
 _HISTORY = 60
 _BAR_WIDTH = 40
@@ -20,7 +21,7 @@ _BAR_WIDTH = 40
 def decision_line(decision: Decision) -> str:
     scores = "  ".join(f"{name} {score:.4f}" for name, score in decision.scores.items())
     held = "  (held)" if decision.label == "presence" and not decision.accepted else ""
-    return f"{decision.time_s:8.2f} s  {decision.label:<12}  {scores}{held}"
+    return printable([f"{decision.time_s:8.2f} s  {decision.label:<12}  {scores}{held}"])
 
 
 def _style(decision: Decision) -> str:

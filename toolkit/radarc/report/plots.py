@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import NullLocator
 
 from radarc.dsp.base import Spec
@@ -24,7 +25,10 @@ _DPI, _MAX_PLOTTED = 110, 4
 
 
 def _plain(name: str) -> str:
-    return name.replace("_", " ").replace("$", r"\$")
+    """No formula, and a letter that the font lacks as its code point rather than an empty box."""
+    font = get_font(findfont(FontProperties()))
+    spelt = (c if font.get_char_index(ord(c)) else f"U+{ord(c):04X} " for c in name)
+    return "".join(spelt).replace("_", " ").replace("$", r"\$")
 
 
 def new_figure(height: float) -> Figure:
