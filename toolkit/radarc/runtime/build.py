@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import platform
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from radarc.codegen.render import Sources, write_sources
 from radarc.errors import GateError, InputError
+from radarc.runtime.process import run_process
 from radarc.runtime.stack import worst_stacks
 from radarc.storage import cached, digest
 from radarc.target import HOST, Target
@@ -64,7 +64,9 @@ class Toolchain:
 
 
 def _run(command: Sequence[str | Path], folder: Path, target: Target) -> None:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    done = run_process(command, folder)
+    if done.returncode and not done.stderr.strip():  # A fault in the C always has a message.
+        raise OSError("The compiler stopped without a word, as it does when its disk is full")
     if done.returncode:
         raise GateError(f"The C did not build for {target.name}:\n{done.stderr[:4000]}")
 

@@ -5,7 +5,6 @@ They abort on some valid files, so each runs in a process of its own.
 
 from __future__ import annotations
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ from radarc.errors import GateError
 from radarc.formats.tflite.normalise import normalise_tflite
 from radarc.formats.tflite.schema import parse, shape_of, tensor_names
 from radarc.ir.graph import Array
+from radarc.runtime.process import run_process
 
 LITERT, MICRO = "LiteRT reference", "TFLite Micro"
 LITERT_AS_IS = "LiteRT"  # on the file unchanged, for its shapes or its float results
@@ -86,7 +86,7 @@ def interpret_apart(
             stem.write_bytes(model)
             np.savez(f"{stem}.inputs.npz", *inputs)
         command = [sys.executable, "-P", "-m", __name__, oracle, *map(str, stems)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        done = run_process(command)
         if done.returncode:
             raise GateError(f"{oracle} could not run the model: {_complaint(done.stderr)}")
         return list(map(_results, stems))

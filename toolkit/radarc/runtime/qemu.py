@@ -46,6 +46,8 @@ class Qemu(ForeignMachine):
                 said = (error.stderr or b"").decode(errors="replace").strip()
                 raise GateError(f"{symbol} did not finish under QEMU: {said[-500:]}") from None
             reply = (folder / "output.bin").read_bytes()
+        if len(reply) < 8 + len(memory):
+            raise OSError("QEMU's reply is cut short, so the temporary folder may be full")
         ticks, result = struct.unpack_from("<2I", reply)
         if self._instructions is not None:
             self._instructions += round(ticks * _COUNTER_NS / 128)
