@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from radarc.errors import InputError
 from radarc.ir.graph import Array, Graph
+from radarc.threads import side_by_side
 
 # A float's leading bits are its bin, so one pass serves any range, in any order.
 _DROPPED_BITS = 17
@@ -55,18 +58,26 @@ Spreads = Mapping[str, Spread]
 
 
 def calibrate(graph: Graph, samples: Mapping[str, Array]) -> dict[str, Spread]:
+    def observed(batch: Mapping[str, Array]) -> list[tuple[str, float, float, Array]]:
+        return [
+            (name, float(values.min()), float(values.max()), _bins(values))
+            for name, values in graph.run(batch).items()
+        ]
+
     ends: dict[str, tuple[float, float]] = {}
-    counts: dict[str, Array] = {}
-    for batch in graph.batches(samples):
-        for name, values in graph.run(batch).items():
-            low, high = float(values.min()), float(values.max())
+    counts: dict[str, Array] = defaultdict(partial(np.zeros, _BINS, np.int64))
+    for found in side_by_side(observed, graph.batches(samples)):
+        for name, low, high, bins in found:
             if not np.isfinite(high - low):
                 raise InputError(f"{name!r} is not finite on the samples. Check data and weights.")
             seen = ends.get(name, (low, high))
             ends[name] = (min(seen[0], low), max(seen[1], high))
-            bins = values.astype(np.float32, copy=False).view(np.uint32).ravel("K") >> _DROPPED_BITS
-            counts[name] = counts.get(name, 0) + np.bincount(bins, minlength=_BINS)
+            np.add.at(counts[name], bins, 1)
     return {name: _spread(*ends[name], own) for name, own in counts.items()}
+
+
+def _bins(values: Array) -> Array:
+    return values.astype(np.float32, copy=False).view(np.uint32).ravel("K") >> _DROPPED_BITS
 
 
 def _spread(low: float, high: float, counts: Array) -> Spread:

@@ -11,6 +11,7 @@ import numpy as np
 from radarc import ops
 from radarc.ir.graph import Array, Graph, Node, Tensor
 from radarc.ops.limits import RELU, UNLIMITED
+from radarc.threads import side_by_side
 
 # What a channel gains in precision, the weights that read it lose, so they meet part of the way.
 _STRENGTH = 0.6
@@ -53,6 +54,13 @@ def _groups(graph: Graph) -> list[list[Tensor]]:
     return [own for tensor, own in groups.items() if tensor == own[0] and all(map(is_inner, own))]
 
 
+def _channel_ends(values: Array, channels: int) -> Array:
+    """How far each goes below zero, and above."""
+    # Long rows first: NumPy reduces a few channels slowly.
+    rows = values.reshape(-1, values.shape[-1] * values.shape[-2])
+    return np.stack([-rows.min(axis=0), rows.max(axis=0)]).reshape(2, -1, channels).max(axis=1)
+
+
 def equalize(graph: Graph, samples: Mapping[str, Array]) -> Graph:
     """The same function in float. Only tensors between layers with weights change."""
     groups = _groups(graph)
@@ -60,13 +68,14 @@ def equalize(graph: Graph, samples: Mapping[str, Array]) -> Graph:
     ends = {
         t: np.zeros((2, n)) for t, n in channels.items() if not graph.producers[t].op.keeps_scale
     }
-    for batch in graph.batches(samples) if ends else ():
+
+    def observed(batch: Mapping[str, Array]) -> list[Array]:
         values = graph.run(batch)
-        for tensor, seen in ends.items():
-            # Long rows first: NumPy reduces a few channels slowly.
-            rows = values[tensor.name].reshape(-1, tensor.shape[-1] * tensor.shape[-2])
-            found = np.stack([-rows.min(axis=0), rows.max(axis=0)])
-            np.maximum(seen, found.reshape(2, -1, channels[tensor]).max(axis=1), out=seen)
+        return [_channel_ends(values[tensor.name], channels[tensor]) for tensor in ends]
+
+    for found in side_by_side(observed, graph.batches(samples) if ends else ()):
+        for seen, new in zip(ends.values(), found, strict=True):
+            np.maximum(seen, new, out=seen)
     gains = {}
     for own in groups:
         shares = [ends[t] / ends[t].max(1, keepdims=True).clip(1e-30) for t in own if t in ends]

@@ -14,6 +14,7 @@ from radarc.ops.limits import clipped
 from radarc.quantize.convert import as_bias
 from radarc.quantize.recipe import Recipe
 from radarc.quantize.rounding import INT4, compensated, int4_scales
+from radarc.threads import side_by_side
 
 _USUAL_VALUES, _LEAST_SAMPLES = 4e7, 256  # Small networks take more samples than the least.
 _MAX_TENSOR_VALUES, _MAX_MACS, _PIECE = 2e7, 4e10, 1 << 18
@@ -24,8 +25,8 @@ Fit = Callable[[Node, Linear, Array, Array], tuple[Node, Array]]
 def _in_pieces(function: Callable[..., Array], size: int, *arrays: Array) -> Array:
     """A convolution's windows take many times its input's memory."""
     step = max(_PIECE // size, 1)
-    starts = range(0, len(arrays[0]), step)
-    return np.concatenate([function(*(own[at : at + step] for own in arrays)) for at in starts])
+    pieces = ([own[at : at + step] for own in arrays] for at in range(0, len(arrays[0]), step))
+    return np.concatenate(list(side_by_side(lambda piece: function(*piece), pieces)))
 
 
 def _walk(graph: Graph, exact: Graph, samples: Mapping[str, Array], fit: Fit) -> Graph:

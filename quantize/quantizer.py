@@ -35,7 +35,7 @@ class Quantizer:
     """`fixed` gives the inputs whose codes are settled already, such as a front end's images.
 
     `settle` gives the scales that a head demands of the outputs. Ranges cover all the samples, but
-    no weight is fitted to those `aside`. One thread does the work, so that its bits repeat.
+    no weight is fitted to those `aside`. Each product has one thread, so that its bits repeat.
     """
 
     def __init__(

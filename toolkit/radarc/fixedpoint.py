@@ -23,7 +23,10 @@ def to_q31(fractions: ArrayLike) -> Ints:
 
 def mul_q31(values: Ints, fractions: Ints | int) -> Ints:
     """The product rounded half up, as Arm's SQRDMULH gives it."""
-    return (values * fractions + 2**30) >> 31
+    product = values * fractions
+    product += 2**30  # In place, because new arrays cost as much as the arithmetic.
+    product >>= 31
+    return product
 
 
 def split_multiplier(real: ArrayLike) -> tuple[Ints, Ints]:
@@ -38,7 +41,10 @@ def split_multiplier(real: ArrayLike) -> tuple[Ints, Ints]:
 
 def shift_right(values: Ints, places: Ints | int) -> Ints:
     """A division by a power of two, with halves away from zero."""
-    return (values + ((1 << places) >> 1) - ((values < 0) & (places > 0))) >> places
+    result = values + ((1 << places) >> 1)
+    result -= (values < 0) & (places > 0)
+    result >>= places
+    return result
 
 
 def apply_multiplier(values: Ints, mantissa: Ints, exponent: Ints) -> Ints:
@@ -64,7 +70,6 @@ def split_short_multiplier(real: ArrayLike) -> tuple[Ints, Ints]:
     return np.minimum((mantissa + 2**15) >> 16, 2**15 - 1), exponent
 
 
-def rescale_long(values: Ints, real: ArrayLike) -> Ints:
-    """`values * real`, for 64-bit values: one rounding, half up."""
-    mantissa, exponent = split_short_multiplier(real)
+def apply_short_multiplier(values: Ints, mantissa: Ints, exponent: Ints) -> Ints:
+    """For 64-bit values: one rounding, half up."""
     return (values * mantissa + (1 << 14 - exponent)) >> 15 - exponent

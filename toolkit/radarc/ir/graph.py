@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from radarc.fixedpoint import round_away
+from radarc.threads import side_by_side
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
+T = TypeVar("T")
 MAX_TENSOR_SIZE = 1 << 26
 
 
@@ -129,6 +131,16 @@ class Node:
     def input(self) -> Tensor:
         return self.inputs[0]
 
+    def once(self, derive: Callable[[Node], T]) -> T:
+        """What `derive` makes of this node, such as a table, kept for the batches that follow."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return cast(T, self._derived[derive])
+
+    @cached_property
+    def _derived(self) -> dict[object, object]:
+        return {}
+
     def run(self, *inputs: Array) -> Array:
         if self.output.quantization is None:
             return self.op.run_float(*inputs)
@@ -208,8 +220,10 @@ class Graph:
 
     def predict(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The outputs alone, for any number of samples."""
-        parts: dict[str, list[Array]] = {tensor.name: [] for tensor in self.outputs}
-        for values in map(self.run, self.batches(inputs)):
-            for name, part in parts.items():
-                part.append(values[name])
-        return {name: np.concatenate(part) for name, part in parts.items()}
+        names = [tensor.name for tensor in self.outputs]
+
+        def outputs(batch: Mapping[str, Array]) -> list[Array]:
+            return list(map(self.run(batch).__getitem__, names))
+
+        parts = zip(*side_by_side(outputs, self.batches(inputs)), strict=True)
+        return dict(zip(names, map(np.concatenate, parts), strict=True))

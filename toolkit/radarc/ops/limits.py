@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ NOT_WIDE = "TFLite Micro has no 16-bit form of it"
 OVERFLOWS = "its 32-bit sums can overflow on some input"
 
 
+@lru_cache(maxsize=1024)
 def limit_codes(limits: Limits, q: Quantization) -> tuple[int, int]:
     # The interpreters divide in single precision before they round.
     with np.errstate(over="ignore"):
@@ -27,7 +29,8 @@ def limit_codes(limits: Limits, q: Quantization) -> tuple[int, int]:
 
 
 def limited(steps: Array, limits: Limits, q: Quantization) -> Array:
-    return np.clip(steps + q.zero_point, *limit_codes(limits, q)).astype(q.dtype)
+    codes = steps + q.zero_point
+    return codes.clip(*limit_codes(limits, q), out=codes).astype(q.dtype)
 
 
 def clipped(values: Array, limits: Limits) -> Array:

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from radarc.fixedpoint import INT32_MAX, rescale, rescale_long, rescale_overflows
+from radarc.fixedpoint import INT32_MAX, apply_multiplier, apply_short_multiplier, rescale_overflows, split_multiplier, split_short_multiplier
 from radarc.ir.graph import Array, Node, Op, Shape
 from radarc.ops.limits import OVERFLOWS, UNLIMITED, Limits, clipped, limited, with_limits
-from radarc.ops.window import Pair, crop, describe_window, patches
+from radarc.ops.window import Pair, crop, describe_window, gathered, patches
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Linear(Op):
         return (1, *self.size, len(self.weights))
 
     def float_sums(self, images: Array) -> Array:
-        return self._sums(images, self.weights) + self.bias
+        return self._sums(images, self.weights) + self._along_rows(self.bias)
 
     def run_float(self, *inputs: Array) -> Array:
         return clipped(self.float_sums(inputs[0]), self.limits)
@@ -54,15 +54,19 @@ class Linear(Op):
         # BLAS is the fast way to an integer product, and exact while sums fit the mantissa.
         fits_single = node.input.q.reach * self._weight_mass.max() < 2**24
         weights = self._single_weights if fits_single else self._double_weights
-        centred = codes.astype(weights.dtype) - node.input.q.zero_point
-        return self._sums(centred, weights).astype(np.int64) + self.bias
+        centred = codes.astype(weights.dtype)
+        centred -= node.input.q.zero_point
+        sums = self._sums(centred, weights).astype(np.int64)
+        sums += self._along_rows(self.bias.astype(np.int64))
+        return sums
 
     def run_integer(self, node: Node, *inputs: Array) -> Array:
         return self.output_codes(node, self.integer_sums(node, inputs[0]))
 
     def output_codes(self, node: Node, sums: Array) -> Array:
-        scale = rescale_long if self.has_long_sums else rescale
-        return limited(scale(sums, self.multipliers(node)), self.limits, node.output.q)
+        apply = apply_short_multiplier if self.has_long_sums else apply_multiplier
+        steps = apply(sums, *node.once(self._split_multipliers))
+        return limited(steps, self.limits, node.output.q)
 
     def multipliers(self, node: Node) -> Array:
         assert self.weight_scales is not None
@@ -80,6 +84,14 @@ class Linear(Op):
         channels = f"{node.input.shape[3]} to {len(self.weights)}"
         parts = [*details, channels, *["int4 weights"] * (self.weight_bits == 4)]
         return with_limits(f"{self.label(node)} {', '.join(parts)}", self.limits)
+
+    def _split_multipliers(self, node: Node) -> list[Array]:
+        split = split_short_multiplier if self.has_long_sums else split_multiplier
+        return list(map(self._along_rows, split(self.multipliers(node))))
+
+    def _along_rows(self, by_channel: Array) -> Array:
+        """A copy for each column, because NumPy is slow where its inner loop is a few channels."""
+        return by_channel[..., None, :].repeat(self.size[1], axis=-2)
 
     @cached_property
     def _weight_mass(self) -> Array:
@@ -112,12 +124,12 @@ class Conv(Linear):
     def _sums(self, images: Array, weights: Array) -> Array:
         channels, depth = len(weights), weights.shape[3]
         groups = images.shape[3] // depth
-        windows = self.windows(images)
         if depth == 1 and groups == channels:
-            taps = np.ndindex(self.kernel)
-            return np.asarray(sum(windows[..., y, x] * weights[:, y, x, 0] for y, x in taps))
-        windows = windows.reshape(*windows.shape[:3], groups, depth, *self.kernel)
-        flat = windows.transpose(3, 0, 1, 2, 5, 6, 4).reshape(groups, -1, weights[0].size)
+            rows = self._along_rows(weights[..., 0].transpose(1, 2, 0))
+            return np.asarray(np.einsum("nhwcyx,yxwc->nhwc", self.windows(images), rows))
+        taps = gathered(images, self.kernel, self.stride, self.padding, self.size, self.dilation)
+        taps = taps.reshape(*taps.shape[:2], groups, depth)
+        flat = taps.transpose(2, 0, 1, 3).reshape(groups, -1, weights[0].size)
         sums = flat @ weights.reshape(groups, channels // groups, -1).swapaxes(1, 2)
         return sums.swapaxes(0, 1).reshape(-1, *self.size, channels)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 
 import numpy as np
@@ -37,7 +38,9 @@ class MaxPool(Pool):
     kind = "max pool"
 
     def run_float(self, *inputs: Array) -> Array:
-        return self._patches(inputs[0], inputs[0].min()).max(axis=5).max(axis=4)
+        # Whole images at a time, because NumPy reduces a short axis slowly.
+        windows = self._patches(inputs[0], inputs[0].min())
+        return reduce(np.maximum, (windows[..., y, x] for y, x in np.ndindex(self.kernel)))
 
 
 class AveragePool(Pool):

@@ -34,7 +34,10 @@ class Unary(Op):
     def run_integer(self, node: Node, *inputs: Array) -> Array:
         if node.input.q.bits > 8:
             return self.on_codes(node, inputs[0])
-        return np.roll(self.on_codes(node, CODES), 128)[inputs[0].view(np.uint8)]
+        return node.once(self._by_byte).take(inputs[0].view(np.uint8))
+
+    def _by_byte(self, node: Node) -> Array:
+        return np.roll(self.on_codes(node, CODES), 128)
 
 
 class Rescaling(Unary):
@@ -80,6 +83,8 @@ class LeakyRelu(Rescaling):
     alpha: float = 0.01
 
     def run_float(self, *inputs: Array) -> Array:
+        if 0 < self.alpha <= 1:  # The same values, in half the passes.
+            return np.maximum(inputs[0], self.alpha * inputs[0])
         return np.maximum(inputs[0], 0) + self.alpha * np.minimum(inputs[0], 0)
 
 
