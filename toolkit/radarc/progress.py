@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -14,6 +16,17 @@ console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 def announce(message: str) -> None:
     console.print(message, style="dim")
+
+
+@contextmanager
+def without_logs(level: int) -> Iterator[None]:
+    """Drops what libraries log, up to this level."""
+    before = logging.root.manager.disable
+    logging.disable(level)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def tracked(

@@ -16,7 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 _BLAS = ThreadpoolController().select(user_api="blas")
 # BLAS's own count follows OMP_NUM_THREADS and joblib's limits. Beyond four the GIL is the limit.
-_THREADS = min(max((own["num_threads"] for own in _BLAS.info()), default=1), 4)
+THREADS = min(max((own["num_threads"] for own in _BLAS.info()), default=1), 4)
 
 
 class _SharedLimit:
@@ -47,15 +47,15 @@ def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` in threads. BLAS's own gain little on small products, and stall on a busy machine."""
     items = list(items)
     with one_blas_thread():
-        if min(_THREADS, len(items)) < 2:
+        if min(THREADS, len(items)) < 2:
             yield from map(function, items)
             return
         # Few are started ahead, which bounds both the memory and the wait after an interrupt.
         started: deque[Future[R]] = deque()
-        with ThreadPoolExecutor(_THREADS) as pool:
+        with ThreadPoolExecutor(THREADS) as pool:
             for item in items:
                 started.append(pool.submit(function, item))
-                if len(started) > 2 * _THREADS:
+                if len(started) > 2 * THREADS:
                     yield started.popleft().result()
             while started:
                 yield started.popleft().result()

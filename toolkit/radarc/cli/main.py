@@ -1,5 +1,7 @@
 """Each command is a thin shell over the Python function of the same name."""
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -12,6 +14,7 @@ import typer
 import radarc
 from radarc.errors import InputError, RadarcError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -350,6 +353,10 @@ def targets(as_json: Json = False) -> None:
 def main() -> None:
     # Leaving by an exception removes half-written folders.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # PyTorch's import makes objects by the million, which the collector would search again and
+    # again, and once more at the exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="radarc")
     except RadarcError as error:

@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from onnxscript import opset18
 from torch import nn
 
 from radarc.errors import InputError
 from radarc.formats import refusal
 from radarc.ir.graph import Array
+from radarc.progress import without_logs
 from radarc.storage import cached, digest
 
 
@@ -74,6 +74,8 @@ class _Positional(nn.Module):
 
 def _adaptive_max_pool(images: Any, output_size: Sequence[int]) -> Any:
     """The exporter has no form for windows of unequal length. Repeating a pixel evens them out."""
+    from onnxscript import opset18  # slow to import, and a remembered model needs none
+
     onnx_ops: Any = opset18
     for axis, extent, count in zip((-2, -1), images.shape[-2:], output_size, strict=True):
         places = np.arange(count)[:, None]
@@ -279,10 +281,9 @@ def _name_as_in_module(graph: onnx.GraphProto, ports: Sequence[str]) -> None:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    level = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(level)
+    with (
+        without_logs(logging.ERROR),
+        warnings.catch_warnings(action="ignore"),
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
+        yield

@@ -8,7 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from radarc.fixedpoint import INT32_MAX, apply_multiplier, apply_short_multiplier, rescale_overflows, split_multiplier, split_short_multiplier
+from radarc.fixedpoint import (
+    INT32_MAX,
+    apply_multiplier,
+    apply_short_multiplier,
+    rescale_overflows,
+    split_multiplier,
+    split_short_multiplier,
+)
 from radarc.ir.graph import Array, Node, Op, Shape
 from radarc.ops.limits import OVERFLOWS, UNLIMITED, Limits, clipped, limited, with_limits
 from radarc.ops.window import Pair, crop, describe_window, gathered, patches

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,16 +14,16 @@ from radarc.codegen.schedule import Plan
 from radarc.errors import InputError
 from radarc.firmware_templates.harness import Model, Native
 from radarc.ir.graph import Array
-from radarc.pipeline.bundle import write_bundle
+from radarc.pipeline.built import Built, throwaway_bundle
 from radarc.pipeline.load import open_manifest
 from radarc.pipeline.open_source import open_source
 from radarc.pipeline.options import FamilyOptions, NetworkOptions
 from radarc.pipeline.wishes import Wishes
 from radarc.progress import announce
 from radarc.report.layers import layer_figures
-from radarc.runtime.build import Toolchain, compile_library, library_name
+from radarc.runtime.build import Toolchain
 from radarc.runtime.foreign import ForeignMachine
-from radarc.runtime.machines import target_build, why_not_run
+from radarc.runtime.machines import why_not_run
 from radarc.runtime.peers import Call, peers, time_in_turns
 from radarc.runtime.resources import checked_counts
 from radarc.runtime.verify_network import verification_inputs
@@ -67,12 +66,10 @@ def bench(
         if reason := why_not_run(chip):
             raise InputError(f"Cannot measure {reason}.")
         announce(f"Building for {chip.name}")
-        with tempfile.TemporaryDirectory() as temporary:
-            plan = write_bundle(
-                folder := Path(temporary), "model", replace(source, onnx=None), chip
-            )
-            compiled = _built(folder, tools)
-            profiled = layers and _built(folder, replace(tools, flags=("-DPROFILE_LAYERS",)))
+        with throwaway_bundle("model", source, chip) as (folder, plan):
+            compiled = Built(folder, tools, alone=True).own
+            profiling = replace(tools, flags=("-DPROFILE_LAYERS",))
+            profiled = layers and Built(folder, profiling, alone=True).own
         counts = checked_counts(compiled, source.graph, inputs)
         results[chip.name] = {
             "scratch_bytes": compiled.scratch.nbytes,
@@ -88,11 +85,6 @@ def bench(
         for name, seconds in time_in_turns({**timed, **others}).items():
             results.setdefault(name, {})["time_s"] = seconds
     return {"provenance": source.provenance, "macs": source.graph.macs, "results": results}
-
-
-def _built(folder: Path, tools: Toolchain) -> Model:
-    compile_library(folder, tools, folder / "lib" / library_name("model", tools.target))
-    return target_build(folder, tools)
 
 
 def _by_layer(model: Model, plan: Plan, buffers: Sequence[list[Array]]) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ from radarc import __version__
 from radarc.codegen.render import Sources, render_bundle, write_sources
 from radarc.codegen.schedule import Plan, plan_network
 from radarc.codegen.sections import Sections
-from radarc.codegen.self_test import network_self_test, pipeline_self_test
+from radarc.codegen.self_test import SelfTest, network_self_test, pipeline_self_test
 from radarc.firmware_templates.harness import FORMAT_VERSION, platform_tag
 from radarc.formats.tflite.reader import read_tflite
 from radarc.passes import simplify
@@ -35,18 +35,15 @@ def write_bundle(
     target: Target,
     sections: Sections | None = None,
     options: Mapping[str, Any] | None = None,
+    self_tested: bool = True,
 ) -> Plan:
     """All but the library and the report. The C is made from the .tflite that ships beside it.
 
-    `options` are those that another export for the same device would need.
+    `options` are those that another export for the same device would need. Unless it is
+    `self_tested`, the self-test's results are not computed, and it would fail.
     """
     plan = plan_network(simplify(read_tflite(source.tflite)), target.isa)
-    if source.pipeline and source.pipeline.head:
-        self_test = pipeline_self_test(
-            source.pipeline.front_end, source.graph, source.pipeline.head
-        )
-    else:
-        self_test = network_self_test(source.graph)
+    self_test = _self_test(source) if self_tested else SelfTest(0)
     pipeline = source.pipeline
     if pipeline:
         # Neither the target nor the hop changes what a threshold means.
@@ -89,6 +86,12 @@ def write_bundle(
         ]
     _write_manifest(folder, manifest, [library])
     return plan
+
+
+def _self_test(source: Source) -> SelfTest:
+    if source.pipeline and source.pipeline.head:
+        return pipeline_self_test(source.pipeline.front_end, source.graph, source.pipeline.head)
+    return network_self_test(source.graph)
 
 
 def write_failure(folder: Path, further: Sources) -> None:

@@ -16,6 +16,7 @@ from radarc.codegen.sections import Sections
 from radarc.errors import GateError
 from radarc.models import FAMILIES
 from radarc.pipeline.budget import Budget, Needs
+from radarc.pipeline.built import Built
 from radarc.pipeline.bundle import write_bundle, write_failure
 from radarc.pipeline.model_kind import family_of, kind_of, title_of
 from radarc.pipeline.publish import check_destination, publish
@@ -25,11 +26,11 @@ from radarc.report.errors import RESHAPING_GATE
 from radarc.report.layers import layer_figures
 from radarc.report.page import FORMAT_VERSION, write_report
 from radarc.report.summary import summary
-from radarc.runtime.build import Toolchain, compile_library, library_name
+from radarc.runtime.build import Toolchain
 from radarc.runtime.checks import Check
 from radarc.runtime.interpreters import MICRO, installed_oracles
-from radarc.runtime.machines import running_builds, why_not_run
-from radarc.runtime.resources import instruction_counts, memory_figures
+from radarc.runtime.machines import why_not_run
+from radarc.runtime.resources import instruction_counts
 from radarc.runtime.verify_network import verification_inputs, verify_network
 from radarc.runtime.verify_pipeline import exercise, verify_pipeline
 from radarc.storage import staging
@@ -114,7 +115,7 @@ def deliver(source: Source, order: Order, further: Mapping[str, str] | None = No
         plan = write_bundle(draft, name, source, chip, order.sections, order.options)
         found = _Findings(list(source.checks))
         try:
-            _examine(found, draft, name, source, plan, order.tools, order.budget)
+            _examine(found, draft, source, plan, order.tools, order.budget)
         except GateError as error:
             found.checks.append(Check("the C builds and runs", False, str(error)))
         report = _report(name, source, plan, chip, found)
@@ -140,16 +141,13 @@ def _needs(memory: Mapping[str, Any], plan: Plan, source: Source) -> Needs:
 def _examine(
     found: _Findings,
     folder: Path,
-    name: str,
     source: Source,
     plan: Plan,
     tools: Toolchain,
     budget: Budget,
 ) -> None:
-    stacks = compile_library(folder, tools, folder / "lib" / library_name(name, tools.target))
-    builds = running_builds(folder, tools)
-    native = list(builds.values())[-1]
-    memory = memory_figures(builds.get(tools, native), tools, stacks)
+    built = Built(folder, tools)
+    builds, memory = built.builds, built.memory()
     budget.check(_needs(memory, plan, source))
     if reason := why_not_run(tools.target):
         found.not_run.append(f"{reason}. The sources were checked as portable C on this machine.")
@@ -172,11 +170,11 @@ def _examine(
         return
     found.resources = {
         **memory,
-        "instructions": instruction_counts(builds.get(tools, native), inputs, stream),
+        "instructions": instruction_counts(built.own, inputs, stream),
     }
     if source.evaluate:
         announce("Comparing int8 with float")
-        found.evaluation = source.evaluate(native, plan)
+        found.evaluation = source.evaluate(built.native, plan)
         found.checks += found.evaluation.gates
 
 

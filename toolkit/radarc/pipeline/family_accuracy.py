@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from radarc.report.errors import MAX_RESHAPING_LOSS, RESHAPING_GATE, decisions_g
 from radarc.report.judged import judge_windows
 from radarc.report.layers import layer_figures
 from radarc.report.plots import input_pictures, reconstructions, score_plots
+from radarc.threads import THREADS
 
 _LAYER_SAMPLES = 24  # held-out windows on which each layer is compared with float
 _PICTURED = ("standing", "walking", "sitting", "fan", "curtain", "robot_vacuum", NO_DISTURBER)
@@ -62,7 +64,7 @@ class FamilyEvaluator:
         test, reference = affordable(self.held_out, self.original), self.variant.reference
         exact, integer = (
             self._in_float(reference),
-            Scorer(self.spec, compiled.infer, compiled.inputs, False),
+            Scorer(self.spec, partial(compiled.infer, threads=THREADS), compiled.inputs, False),
         )
         models = {"float": exact, "int8": (self.head, integer, self.variant.graph)}
         judged = {name: judge_windows(*own, test) for name, own in models.items()}

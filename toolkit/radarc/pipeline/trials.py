@@ -2,44 +2,36 @@
 
 from __future__ import annotations
 
-import tempfile
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from joblib import Parallel, delayed
 
 from radarc.errors import InputError
-from radarc.pipeline.bundle import write_bundle
+from radarc.pipeline.built import Built, throwaway_bundle
 from radarc.pipeline.problem import Problem
 from radarc.progress import announce, console, tracked
 from radarc.quantize.recipe import Recipe
-from radarc.runtime.build import Toolchain, compile_library, library_name
-from radarc.runtime.machines import running_builds
-from radarc.runtime.resources import checked_counts, memory_figures
+from radarc.runtime.build import Toolchain
+from radarc.runtime.resources import checked_counts
 from radarc.runtime.verify_network import verification_inputs
 
 Trial = dict[str, Any]  # recipe, quality, flash_bytes, ram_bytes and instructions
 
 
 def _measure(problem: Problem, recipe: Recipe, tools: Toolchain, name: str) -> Trial:
-    source, target = problem.finish(problem.variant(recipe)), tools.target
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
-        folder = Path(temporary)
-        write_bundle(folder, name, replace(source, onnx=None, checkpoint=None), target)
-        stacks = compile_library(folder, tools, folder / "lib" / library_name(name, target))
-        builds = running_builds(folder, tools)
-        native = list(builds.values())[-1]
-        memory = memory_figures(own := builds.get(tools, native), tools, stacks)
+    source = problem.finish(problem.variant(recipe))
+    with throwaway_bundle(name, source, tools.target) as (folder, _):
+        built = Built(folder, tools)
+        memory = built.memory()
     inputs = {
         n: v[-1:] for n, v in verification_inputs(source.graph, source.typical_inputs).items()
     }
-    counts = checked_counts(own, source.graph, inputs)
+    counts = checked_counts(built.own, source.graph, inputs)
     return {
         "recipe": recipe.fields,
-        "quality": problem.judge.assess(source.graph, native.infer),
+        "quality": problem.judge.assess(source.graph, built.native.infer),
         "flash_bytes": memory["flash_bytes"],
         "ram_bytes": memory["ram_bytes"],
         "instructions": counts.get("infer"),

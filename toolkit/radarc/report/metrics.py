@@ -26,21 +26,35 @@ def auroc(scores: Array, people: Array, others: Array) -> float | None:
     return float(_metrics(scores[chosen], ~others[chosen])[0, 0]) if usable else None
 
 
-def _metrics(scores: Array, person: Array, weights: Array | None = None) -> Array:
-    """(rows of weights, METRICS), as scikit-learn gives them, with one sort for all the rows."""
+def roc_points(scores: Array, person: Array) -> tuple[Array, Array]:
+    """The shares of the others and of the people that each threshold accepts."""
+    with np.errstate(invalid="ignore"):  # A side may be empty.
+        people, others = (np.append(0, _shares(own)) for own in _by_score(scores, person))
+    return others, people
+
+
+def _by_score(scores: Array, person: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """The weight of the people and of the others at each score, upwards, for each row."""
     order = np.argsort(scores, kind="stable")
     ties = np.unique(scores[order], return_index=True)[1]
     weights = np.ones((1, len(scores))) if weights is None else weights[:, order]
     people, others = (np.add.reduceat(weights * side[order], ties, 1) for side in (person, ~person))
+    return people, others
 
-    def shares(counts: Array) -> Array:
-        return counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
+
+def _shares(counts: Array) -> Array:
+    return counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
+
+
+def _metrics(scores: Array, person: Array, weights: Array | None = None) -> Array:
+    """(rows of weights, METRICS), as scikit-learn gives them, with one sort for all the rows."""
+    people, others = _by_score(scores, person, weights)
 
     def average_precision(wanted: Array, rest: Array) -> Array:
         precision = wanted.cumsum(axis=1) / np.maximum((wanted + rest).cumsum(axis=1), 1)
         return np.average(precision, 1, wanted)
 
-    true_rate, false_rate = shares(people), shares(others)
+    true_rate, false_rate = _shares(people), _shares(others)
     values = (
         np.average(true_rate - people / people.sum(axis=1, keepdims=True) / 2, 1, others),
         average_precision(people, others),

@@ -14,6 +14,7 @@ from matplotlib.ticker import NullLocator
 
 from radarc.dsp.base import Spec
 from radarc.ir.graph import Array
+from radarc.report.metrics import roc_points
 
 if TYPE_CHECKING:
     from radarc.report.accuracy import HeldOut
@@ -53,8 +54,6 @@ def _score_scatter(axis: Axes, data: HeldOut, index: int, scale: str) -> None:
 
 def score_plots(data: HeldOut) -> str:
     """For each class: histograms with the thresholds, integer against float, and ROC curves."""
-    from sklearn.metrics import roc_curve  # slow to import, and only families need it
-
     figure = new_figure(3.1 * len(data.classes))
     grid = figure.subplots(len(data.classes), 3, squeeze=False, width_ratios=(1.8, 1, 1))
     for index, (name, (spread, scatter, roc)) in enumerate(zip(data.classes, grid, strict=True)):
@@ -79,7 +78,7 @@ def score_plots(data: HeldOut) -> str:
             threshold = judged.thresholds[index]
             spread.axvline(threshold, color="black", ls=line, lw=1, label=f"{precision} threshold")
             chosen = members | data.disturber_alone
-            rates = roc_curve(members[chosen], -scores[chosen])[:2]
+            rates = roc_points(scores[chosen], members[chosen])
             roc.plot(*rates, line, color=PERSON if filled else "black", lw=1.2, label=precision)
         _score_scatter(scatter, data, index, "log" if is_error else "linear")
         spread.set(ylabel="windows", xlabel="score (MSE)" if is_error else "score (logit, negated)")
@@ -147,8 +146,6 @@ def roc_plots(
     scored: Scored, others: Mapping[str, Scored], classes: Sequence[str], nobody: str
 ) -> Figure:
     """For each class: against each disturber, and beside the ablations and the baselines."""
-    from sklearn.metrics import roc_curve
-
     kinds = list(scored.by_disturber(nobody).items())[:9]
     rows = [
         [(f"against {kind}", scored, own) for kind, own in kinds],
@@ -166,7 +163,7 @@ def roc_plots(
                 both = members | negatives
                 style = {"lw": 1} if number else {"color": "black", "lw": 2.2, "zorder": 3}
                 axis.plot(
-                    *roc_curve(members[both], -windows.errors[both, index])[:2],
+                    *roc_points(windows.errors[both, index], members[both]),
                     label=_plain(label),
                     **style,
                 )

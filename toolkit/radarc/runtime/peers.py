@@ -15,7 +15,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from radarc.ir.graph import Array, Graph
-from radarc.progress import announce
+from radarc.progress import announce, without_logs
 
 Call = Callable[[], object]
 Key = TypeVar("Key")
@@ -65,19 +65,15 @@ def _onnx_runtime(model: bytes, inputs: Mapping[str, Array]) -> Call:
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         get_next = staticmethod(partial(next, iter([feed]), None))
 
-    level = logging.root.manager.disable
     with tempfile.TemporaryDirectory() as folder:
         exact, prepared, integer = (Path(folder, f"{n}.onnx") for n in range(3))
         exact.write_bytes(model)
-        logging.disable(logging.WARNING)
-        try:
+        with without_logs(logging.WARNING):
             quantization.quant_pre_process(exact, prepared, skip_symbolic_shape=True)
             unsigned = quantization.QuantType.QUInt8
             quantization.quantize_static(
                 prepared, integer, Reader(), per_channel=True, activation_type=unsigned
             )
-        finally:
-            logging.disable(level)
         call = partial(onnxruntime.InferenceSession(integer, options).run, None, feed)
     call()
     return call
