@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from math import prod
+from functools import cached_property, partial
+from math import ceil, prod
 from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 T = TypeVar("T")
 MAX_TENSOR_SIZE = 1 << 26
+_VALUES_AT_ONCE = 100_000  # in an average tensor: enough to outweigh the Python around each op
 
 
 def spread(samples: Mapping[str, Array], count: int) -> dict[str, Array]:
@@ -27,6 +28,11 @@ def spread(samples: Mapping[str, Array], count: int) -> dict[str, Array]:
     total = len(next(iter(samples.values())))
     chosen = np.linspace(0, total - 1, min(count, total)).round().astype(int)
     return {name: values[chosen] for name, values in samples.items()}
+
+
+def _pieces(samples: Mapping[str, Array], step: int) -> Iterator[dict[str, Array]]:
+    for start in range(0, len(next(iter(samples.values()))), step):
+        yield {name: values[start : start + step] for name, values in samples.items()}
 
 
 @dataclass(frozen=True)
@@ -189,11 +195,16 @@ class Graph:
 
         A tensor that is given among the inputs is taken as it is.
         """
+        return self._run(inputs, {})
+
+    def _run(self, inputs: Mapping[str, Array], drop: Mapping[Node, list[str]]) -> dict[str, Array]:
         values, count = dict(inputs), len(next(iter(inputs.values())))
         for node in self.nodes:
             if node.output.name not in values:
                 result = node.run(*(values[tensor.name] for tensor in node.inputs))
                 values[node.output.name] = result if node.inputs else result.repeat(count, 0)
+            for name in drop.get(node, ()):
+                del values[name]
         return values
 
     def encode(self, samples: Mapping[str, Array]) -> dict[str, Array]:
@@ -215,15 +226,19 @@ class Graph:
     def batches(self, inputs: Mapping[str, Array], least: int = 1) -> Iterable[dict[str, Array]]:
         """`inputs` in pieces whose activations stay within the cache."""
         step = max(least, 1_000_000 // sum(node.output.size for node in self.nodes))
-        for start in range(0, len(next(iter(inputs.values()))), step):
-            yield {name: values[start : start + step] for name, values in inputs.items()}
+        return _pieces(inputs, step)
 
     def predict(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The outputs alone, for any number of samples."""
-        names = [tensor.name for tensor in self.outputs]
-
-        def outputs(batch: Mapping[str, Array]) -> list[Array]:
-            return list(map(self.run(batch).__getitem__, names))
-
-        parts = zip(*side_by_side(outputs, self.batches(inputs)), strict=True)
-        return dict(zip(names, map(np.concatenate, parts), strict=True))
+        # Tensors are dropped as they die, so batches can be larger than those that keep them all.
+        drop = defaultdict(list)
+        for tensor, readers in list(self.consumers.items()):
+            if readers and tensor not in self.outputs:
+                drop[readers[-1]].append(tensor.name)
+        count, sizes = len(next(iter(inputs.values()))), [n.output.size for n in self.nodes]
+        pieces = ceil(count * sum(sizes) / len(sizes) / _VALUES_AT_ONCE)
+        if pieces > 1:
+            pieces += pieces % 2  # so that two threads end together
+        batches = _pieces(inputs, ceil(count / pieces))
+        parts = list(side_by_side(partial(self._run, drop=drop), batches))
+        return {t.name: np.concatenate([part[t.name] for part in parts]) for t in self.outputs}
