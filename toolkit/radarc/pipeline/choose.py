@@ -43,10 +43,11 @@ def best_methods(problem: Problem) -> Choice:
         ]
         tried = list(map(attempt, rough))
         best = Recipe(**_least(tried)["recipe"]).but(correct_bias=True)
-        return [*tried, attempt(best.but(rounding="compensated")), attempt(best)]
+        nearest = attempt(best)  # The usual winner comes last, so that its variant is kept.
+        return [*tried, attempt(best.but(rounding="compensated")), nearest]
 
     def attempt(recipe: Recipe) -> dict[str, Any]:
-        error = probe_error(problem.judge, problem.quantizer.integer(recipe))
+        error = probe_error(problem.judge, problem.variant(recipe).graph)
         return {"recipe": recipe.fields, "error": error}
 
     tried = problem.remembered(("methods",), find)
