@@ -5,9 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from radarc.cli.memory import tune_memory
+
 # The tests already run side by side, and idle threads that spin would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+tune_memory()
 
 settings.register_profile(
     "radarc",

@@ -1,7 +1,5 @@
 """Each command is a thin shell over the Python function of the same name."""
 
-import atexit
-import gc
 import json
 import os
 import signal
@@ -12,9 +10,9 @@ from typing import Annotated, Any
 import typer
 
 import radarc
+from radarc.cli.memory import tune_memory
 from radarc.errors import InputError, RadarcError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -353,10 +351,7 @@ def targets(as_json: Json = False) -> None:
 def main() -> None:
     # Leaving by an exception removes half-written folders.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    # PyTorch's import makes objects by the million, which the collector would search again and
-    # again, and once more at the exit.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    tune_memory()
     try:
         app(prog_name="radarc")
     except RadarcError as error:
