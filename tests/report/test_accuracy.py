@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 from radarc.report.accuracy import HeldOut, accuracy_figures, auroc_gate
 from radarc.report.errors import decisions_gate
 from radarc.report.judged import Judged
-from radarc.report.metrics import metric_draws, resampled
+from radarc.report.metrics import metric_draws, resampled, roc_points
 
 LABEL = np.repeat(["person", "person", "ood", "ood"], [200, 200, 500, 100])
 DISTURBER = np.repeat(["", "fan", "fan", "none"], [200, 200, 500, 100])
@@ -59,6 +59,13 @@ def test_each_draw_of_the_bootstrap_is_scikit_learn_s():
             *false_rate[np.searchsorted(true_rate, (0.95, 0.8))],
         ]
         np.testing.assert_allclose(draw, wanted)
+
+
+def test_the_plotted_curve_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    scores, person = rng.integers(20, size=200), rng.random(200) < 0.4
+    wanted = roc_curve(person, -scores, drop_intermediate=False)[:2]
+    np.testing.assert_allclose(roc_points(scores, person), wanted)
 
 
 def test_a_lower_auroc_fails_even_where_no_decision_changes():

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
 import numpy as np  # noqa: F401 (loads the BLAS that is looked for below)
@@ -54,7 +55,8 @@ def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         started: deque[Future[R]] = deque()
         with ThreadPoolExecutor(THREADS) as pool:
             for item in items:
-                started.append(pool.submit(function, item))
+                # The context holds NumPy's `errstate`.
+                started.append(pool.submit(copy_context().run, function, item))
                 if len(started) > 2 * THREADS:
                     yield started.popleft().result()
             while started:
