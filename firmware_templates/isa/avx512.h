@@ -1,7 +1,7 @@
-/* AVX-512 VNNI: 8 pixels by 16 channels, 4 inputs a step. */
+/* AVX-512 VNNI: up to 16 pixels by 16 channels, 4 inputs a step. */
 #include "x86.h"
 
-#define TILE_PIXELS 8
+#define TILE_PIXELS 16
 
 FORCE_INLINE __m512i accumulate(__m512i sums, const int8_t *x, const int8_t *weights, bool packed) {
     const __m512i w = packed ? _mm512_inserti64x4(_mm512_castsi256_si512(load_weights(weights, 0, true)),
@@ -10,26 +10,25 @@ FORCE_INLINE __m512i accumulate(__m512i sums, const int8_t *x, const int8_t *wei
     return _mm512_dpbusd_epi32(sums, _mm512_set1_epi32(load_word(x)), w);
 }
 
-/* TFLite's two roundings as one sum in 64 bits. The second takes halves away from zero, which is
- * one step of the first less where a value is negative; if those saturate, it makes no difference. */
+/* TFLite's two roundings as one sum in 64 bits, for even and odd lanes apart. The second takes
+ * halves away from zero, which is one step of the first less where a value is negative; if those
+ * saturate, it makes no difference. Every exponent is negative, so only the upper halves count. */
 FORCE_INLINE __m512i rescaled(__m512i values, __m512i multipliers, __m512i exponents, bool keeps_negatives) {
-    const __m512i first = _mm512_set1_epi64(1 << 30), lower = _mm512_set1_epi64(0xFFFFFFFF);
-    const __m512i shifts = _mm512_sub_epi32(_mm512_setzero_si512(), exponents);
-    __m512i halves[2];
+    const __m512i first = _mm512_set1_epi64(1 << 30), zeros = _mm512_setzero_si512();
+    const __m512i shifts = _mm512_sub_epi32(zeros, exponents);
+    __m512i sums[2];
     UNROLL for (int odd = 0; odd < 2; odd++) {
-        const __m512i shift = odd ? _mm512_srli_epi64(shifts, 32) : _mm512_and_si512(shifts, lower);
-        const __mmask8 twice = _mm512_test_epi64_mask(shift, shift);
-        const __m512i rounding = _mm512_mask_add_epi64(first, twice, first, _mm512_sllv_epi64(first, shift));
+        const __m512i shift = odd ? _mm512_srli_epi64(shifts, 32) : _mm512_maskz_mov_epi32(0x5555, shifts);
         const __m512i own = odd ? _mm512_srli_epi64(values, 32) : values;
         const __m512i exact = _mm512_mul_epi32(own, odd ? _mm512_srli_epi64(multipliers, 32) : multipliers);
-        __m512i sum = _mm512_add_epi64(exact, rounding);
+        sums[odd] = _mm512_add_epi64(exact, _mm512_add_epi64(first, _mm512_sllv_epi64(first, shift)));
         if (keeps_negatives) {
-            const __mmask8 negative = _mm512_mask_cmplt_epi64_mask(twice, exact, _mm512_setzero_si512());
-            sum = _mm512_mask_sub_epi64(sum, negative, sum, _mm512_set1_epi64(INT64_C(1) << 31));
+            const __mmask8 negative = _mm512_cmplt_epi64_mask(exact, zeros);
+            sums[odd] = _mm512_mask_sub_epi64(sums[odd], negative, sums[odd], _mm512_set1_epi64(INT64_C(1) << 31));
         }
-        halves[odd] = _mm512_srav_epi64(sum, _mm512_add_epi64(shift, _mm512_set1_epi64(31)));
     }
-    return _mm512_mask_shuffle_epi32(halves[0], 0xAAAA, halves[1], _MM_PERM_CCAA);
+    const __m512i upper = _mm512_mask_shuffle_epi32(sums[1], 0x5555, sums[0], _MM_PERM_DDBB);
+    return _mm512_srav_epi32(upper, _mm512_sub_epi32(shifts, _mm512_set1_epi32(1)));
 }
 
 FORCE_INLINE void store_steps(int8_t *output, __m512i steps, int32_t zero) {
@@ -37,14 +36,32 @@ FORCE_INLINE void store_steps(int8_t *output, __m512i steps, int32_t zero) {
     _mm_storeu_si128((__m128i *)output, _mm512_cvtusepi32_epi8(stored));
 }
 
+FORCE_INLINE void store_four(int8_t *output, ptrdiff_t step, const __m512i steps[4], int32_t zero) {
+    const __m512i offset = _mm512_set1_epi16((int16_t)(zero + 128));
+    const __m512i mixed = _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(steps[0], steps[1]), offset),
+                                              _mm512_adds_epi16(_mm512_packs_epi32(steps[2], steps[3]), offset));
+    const __m512i codes = _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), mixed);
+    _mm_storeu_si128((__m128i *)output, _mm512_castsi512_si128(codes));
+    _mm_storeu_si128((__m128i *)(output + step), _mm512_extracti32x4_epi32(codes, 1));
+    _mm_storeu_si128((__m128i *)(output + 2 * step), _mm512_extracti32x4_epi32(codes, 2));
+    _mm_storeu_si128((__m128i *)(output + 3 * step), _mm512_extracti32x4_epi32(codes, 3));
+}
+
+FORCE_INLINE void store_rescaled(int count, int8_t *output, ptrdiff_t step, const __m512i *sums,
+                                 const int32_t *scales, int32_t zero, bool keeps_negatives) {
+    const __m512i multipliers = _mm512_loadu_si512(scales + 16), exponents = _mm512_loadu_si512(scales + 32);
+    __m512i steps[4];
+    UNROLL for (int p = 0; p < count; p++) {
+        steps[p % 4] = rescaled(sums[p], multipliers, exponents, keeps_negatives);
+        if (p % 4 == 3) store_four(output + (p - 3) * step, step, steps, zero);
+        if (p >= count / 4 * 4) store_steps(output + p * step, steps[p % 4], zero);
+    }
+}
+
 /* `count` pixels of one block of channels. After a ReLU the zero point is the lowest code. */
 FORCE_INLINE void store_pixels(int count, int8_t *output, ptrdiff_t step, const __m512i *sums, const int32_t *scales, int32_t zero) {
-    const __m512i multipliers = _mm512_loadu_si512(scales + 16), exponents = _mm512_loadu_si512(scales + 32);
-    if (zero == INT8_MIN) {
-        UNROLL for (int p = 0; p < count; p++) store_steps(output + p * step, rescaled(sums[p], multipliers, exponents, false), INT8_MIN);
-    } else {
-        UNROLL for (int p = 0; p < count; p++) store_steps(output + p * step, rescaled(sums[p], multipliers, exponents, true), zero);
-    }
+    if (zero == INT8_MIN) store_rescaled(count, output, step, sums, scales, INT8_MIN, false);
+    else store_rescaled(count, output, step, sums, scales, zero, true);
 }
 
 FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
@@ -52,16 +69,16 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
                        const int32_t *scales, int8_t *output, ptrdiff_t step) {
     /* VPDPBUSD needs eight independent sums to run at full rate. With fewer pixels, each pixel
      * spreads its steps over several. */
-    const int ways = TILE_PIXELS / pixels;
+    const int ways = pixels < 8 ? 8 / pixels : 1, count = ways * pixels;
     const ptrdiff_t input_step = layer->input_step;
     __m512i sums[TILE_PIXELS];
-    UNROLL for (int i = 0; i < TILE_PIXELS; i++) {
+    UNROLL for (int i = 0; i < count; i++) {
         sums[i] = i < pixels ? _mm512_loadu_si512(scales) : _mm512_setzero_si512();
     }
     for (int r = 0; r < part->runs; r++) {
         const int8_t *x = rows[r] + start, *end = x + part->depth;
         for (; end - x >= 4 * ways; x += 4 * ways, weights += STEP_BYTES(packed) * ways) {
-            UNROLL for (int i = 0; i < TILE_PIXELS; i++) {
+            UNROLL for (int i = 0; i < count; i++) {
                 const int way = i / pixels;
                 sums[i] = accumulate(sums[i], x + i % pixels * input_step + 4 * way, weights + STEP_BYTES(packed) * way, packed);
             }
@@ -70,7 +87,7 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
             UNROLL for (int p = 0; p < pixels; p++) sums[p] = accumulate(sums[p], x + p * input_step, weights, packed);
         }
     }
-    UNROLL for (int i = pixels; i < TILE_PIXELS; i++) {
+    UNROLL for (int i = pixels; i < count; i++) {
         sums[i % pixels] = _mm512_add_epi32(sums[i % pixels], sums[i]);
     }
     store_pixels(pixels, output, step, sums, scales, layer->zero);

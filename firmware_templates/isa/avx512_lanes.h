@@ -12,8 +12,13 @@ FORCE_INLINE lanes lanes_max(lanes a, lanes b) { return _mm512_max_epi32(a, b); 
 FORCE_INLINE lanes lanes_mul(lanes a, lanes b) { return _mm512_mullo_epi32(a, b); }
 FORCE_INLINE lanes lanes_shift_right(lanes a, int bits) { return _mm512_srav_epi32(a, lanes_of(bits)); }
 
+/* Without a shift there is only the first rounding. */
 FORCE_INLINE lanes lanes_rescale(lanes a, lanes multiplier, lanes exponent) {
-    return rescaled(a, multiplier, exponent, true);
+    const __m512i half = _mm512_set1_epi64(1 << 30);
+    const __m512i even = _mm512_add_epi64(_mm512_mul_epi32(a, multiplier), half);
+    const __m512i odd = _mm512_add_epi64(_mm512_mul_epi32(_mm512_srli_epi64(a, 32), _mm512_srli_epi64(multiplier, 32)), half);
+    const lanes once = _mm512_mask_blend_epi32(0xAAAA, _mm512_srli_epi64(even, 31), _mm512_slli_epi64(odd, 1));
+    return _mm512_mask_mov_epi32(once, _mm512_test_epi32_mask(exponent, exponent), rescaled(a, multiplier, exponent, true));
 }
 
 FORCE_INLINE lanes lanes_load_wide(const wide_value *from) { return _mm512_cvtepi16_epi32(_mm256_loadu_si256((const __m256i *)from)); }

@@ -20,6 +20,9 @@ FORCE_INLINE void tiles(bool packed, const convolution *restrict layer, const pr
         output += (size) * step;                                                                   \
     }
     TILES_OF(TILE_PIXELS)
+#if TILE_PIXELS > 8
+    TILES_OF(8)
+#endif
 #if TILE_PIXELS > 4
     TILES_OF(4)
 #endif

@@ -69,7 +69,7 @@ def broad_layers():
         outputs.append(b.conv(b.input(2, width, depth), channels))
     outputs += [b.dense(b.input(1, 1, depth), 64) for depth in (4, 52)]
     outputs += [b.conv(b.input(2, 32, depth), 1) for depth in (9, 24)]
-    outputs.append(b.conv(b.input(2, 6, 17), 40))
+    outputs.append(b.conv(b.input(2, 29, 17), 40))
     graph = b.graph(*outputs)
     # Some of them as after a ReLU, where negative sums saturate.
     rectified = [
