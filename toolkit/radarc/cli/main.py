@@ -87,6 +87,13 @@ def export(
     ram: Ram = None,
     weights_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
     scratch_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
+    build_systems: Annotated[
+        list[str] | None,
+        typer.Option("--for", help="zephyr, esp-idf, platformio or arduino; repeat for several."),
+    ] = None,
+    tflite_array: Annotated[
+        bool, typer.Option("--tflite-array", help="Add the .tflite as a C array, for TFLite Micro.")
+    ] = False,
     cc: Gcc = None,
     as_json: Json = False,
 ) -> None:
@@ -100,6 +107,7 @@ def export(
     options |= _given(flash=flash, ram=ram, cc=cc, data=data)
     options |= _given(precision=precision, recipe=recipe, fine_tune=fine_tune)
     options |= _given(weights_section=weights_section, scratch_section=scratch_section)
+    options |= _given(build_systems=build_systems or None, tflite_array=tflite_array)
     try:
         show(radarc.export(model, target, output, **options))
     except ExportError as error:

@@ -21,13 +21,15 @@ _RESERVED = frozenset(
     while xor xor_eq look_up accumulate i386""".split()
 )
 # A bundle's header and harness take its name, and so does its CMake target. These are
-# standard headers, CMake's own targets, and the bundle's other files.
+# standard headers, CMake's own targets and keywords, and the bundle's other files.
 _HEADERS = frozenset(
     """assert complex ctype endian errno fenv float iso646 locale math setjmp signal stdalign stdarg
     stdnoreturn string strings tgmath threads time uchar unistd wchar wctype alloca malloc
-    all clean help install package test edit_cache rebuild_cache
+    all clean help install package test edit_cache rebuild_cache package_source preinstall depend
+    list_install_components all_build run_tests zero_check
+    cmake debug general optimized interface private public
     features inttypes immintrin limits pipeline stdatomic stdbool stddef stdint stdio
-    stdlib numpy weights isa frontend_tables arm_neon arm_mve board sensor""".split()
+    stdlib numpy weights isa optimize frontend_tables arm_neon arm_mve board sensor""".split()
 ) | {
     entry.name.removesuffix(".h")
     for folder in ("kernels", "isa")

@@ -9,9 +9,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from radarc.codegen.filters import FILTERS
+from radarc.codegen.forms import Forms
 from radarc.codegen.frontend import front_end_context
 from radarc.codegen.kernels.kernel import Input
 from radarc.codegen.schedule import Plan
@@ -20,6 +22,7 @@ from radarc.codegen.self_test import SelfTest
 from radarc.dsp.base import Spec
 from radarc.dsp.head import Head
 from radarc.dsp.parameters import PARAMS_VERSION
+from radarc.formats.tflite.schema import op_name, parse
 from radarc.target import Target
 
 Sources = dict[str, str]  # text by path within the bundle
@@ -117,11 +120,15 @@ def render_bundle(
     pipeline: Pipeline | None,
     self_test: SelfTest,
     sections: Sections,
+    forms: Forms,
+    tflite: bytes,
 ) -> Sources:
     context = {
         **_context(name, target, plan, pipeline),
         "self_test": self_test,
         "sections": sections,
+        "forms": forms,
+        **(_array_context(tflite) if forms.tflite_array else {}),
     }
     templates = {
         f"include/{name}.h": "api.h",
@@ -136,13 +143,7 @@ def render_bundle(
     sources = _with_kernels(sources)
     context["sources"] = [path for path in sources if path.endswith(".c")]
 
-    around = {
-        "CMakeLists.txt": "CMakeLists.txt",
-        "README.md": "README.md",
-        "example/main.c": "main.c",
-        f"self_test/{name}_self_test.h": "self_test.h",
-        f"self_test/{name}_self_test.c": "self_test.c",
-    }
+    around = {"README.md": "README.md", "example/main.c": "main.c", **forms.templates(name, target)}
     if target.board:
         around["example/Makefile"] = "Makefile"
         if pipeline and not pipeline.front_end.radar.iq:
@@ -151,7 +152,14 @@ def render_bundle(
         in_bulk = not sections.weights and constants > target.board.code[1] // 2
         board = _board_files(target, sections, in_bulk)
         sources |= {f"example/{file}": text for file, text in board.items()}
-    return {**sources, **_render(around, context), f"{name}.py": _text("harness.py")}
+    sources |= {**_render(around, context), f"{name}.py": _text("harness.py")}
+    return forms.arranged(name, sources)
+
+
+def _array_context(tflite: bytes) -> dict[str, Any]:
+    model = parse(tflite)
+    operators = {op_name(model, operator) for operator in model.subgraphs[0].operators}
+    return {"tflite": np.frombuffer(tflite, np.uint8), "operators": sorted(operators)}
 
 
 def _board_files(target: Target, sections: Sections, constants_in_bulk: bool) -> Sources:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from radarc import __version__
+from radarc.codegen.forms import Forms
 from radarc.codegen.render import Sources, render_bundle, write_sources
 from radarc.codegen.schedule import Plan, plan_network
 from radarc.codegen.sections import Sections
@@ -35,6 +36,7 @@ def write_bundle(
     target: Target,
     sections: Sections | None = None,
     options: Mapping[str, Any] | None = None,
+    forms: Forms | None = None,
 ) -> Plan:
     """All but the library and the report. The C is made from the .tflite that ships beside it.
 
@@ -53,7 +55,16 @@ def write_bundle(
         spec = pipeline.front_end
         identity = digest(source.tflite, spec.radar, spec.window_frames)
         pipeline = replace(pipeline, identity=int(identity[:16], 16))
-    sources = render_bundle(name, target, plan, pipeline, self_test, sections or Sections())
+    sources = render_bundle(
+        name,
+        target,
+        plan,
+        pipeline,
+        self_test,
+        sections or Sections(),
+        forms or Forms(),
+        source.tflite,
+    )
     write_sources(sources, folder)
     (folder / f"{name}.tflite").write_bytes(source.tflite)
     if source.onnx:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from radarc import __version__
+from radarc.codegen.forms import Forms
 from radarc.codegen.frontend import state_consumers
 from radarc.codegen.names import bundle_name
 from radarc.codegen.render import write_sources
@@ -84,6 +85,7 @@ class Order:
     tools: Toolchain
     budget: Budget = field(default_factory=Budget)
     sections: Sections = field(default_factory=Sections)
+    forms: Forms = field(default_factory=Forms)
     options: Mapping[str, Any] = field(default_factory=dict)  # for the next export to this device
 
     @classmethod
@@ -111,7 +113,7 @@ def deliver(source: Source, order: Order, further: Mapping[str, str] | None = No
     with staging(folder) as draft:
         announce(f"Compiling for {chip.name}")
         write_sources(dict(further or {}), draft)
-        plan = write_bundle(draft, name, source, chip, order.sections, order.options)
+        plan = write_bundle(draft, name, source, chip, order.sections, order.options, order.forms)
         found = _Findings(list(source.checks))
         try:
             _examine(found, draft, name, source, plan, order.tools, order.budget)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from radarc.codegen.forms import Forms
 from radarc.codegen.sections import Sections
 from radarc.pipeline.budget import Budget, parse_size
 from radarc.pipeline.deliver import Export, ExportError, Order, deliver
@@ -45,6 +46,8 @@ def export(
     ram: int | str | None = None,
     weights_section: str | None = None,
     scratch_section: str | None = None,
+    build_systems: str | Iterable[str] = (),
+    tflite_array: bool = False,
     cc: str | None = None,
 ) -> Export:
     """Compiles `model` and verifies the result.
@@ -57,12 +60,15 @@ def export(
     `window`, `hop` and `hold` are in seconds. `flash` and `ram` are budgets, such as "256K",
     within which the most accurate variant is sought, unless `precision` ("int8", "int16" or "int4")
     or a `recipe` file settles it. `fine_tune` is a number of steps of quantization-aware training.
+    `build_systems` are any of "zephyr", "esp-idf", "platformio" and "arduino", for which the bundle
+    is then a library too. `tflite_array` adds the .tflite as a C array.
     `cc` is a GCC to use instead of the bundled clang. Raises InputError for input that is
     unusable or does not fit, and GateError if a check fails.
     """
     chip = find_target(target)
     options = FamilyOptions(size, Path(radar) if radar else None, window, hop, hold)
     tools, sections = Toolchain(chip, cc), Sections(weights_section, scratch_section)
+    forms = Forms.of(build_systems, tflite_array)
     wishes = Wishes.of(precision, recipe, fine_tune)
     budget = Budget(parse_size(flash, "--flash"), parse_size(ram, "--ram"))
     if budget != Budget():
@@ -74,12 +80,15 @@ def export(
         "ram": ram,
         "weights_section": weights_section,
         "scratch_section": scratch_section,
+        "build_systems": forms.systems,
+        "tflite_array": forms.tflite_array,
         "precision": wishes.precision,
         "recipe": wishes.recipe and wishes.recipe.fields,
         "fine_tune": fine_tune,
     }
     order = Order.of(model, tools, name, output, (radar, data))
-    order = replace(order, budget=budget, sections=sections, options=kept)
+    forms.check(order.name, chip)
+    order = replace(order, budget=budget, sections=sections, forms=forms, options=kept)
     # What a recipe makes of the weights is known only once it has been applied.
     early = replace(budget, may_reshape=budget.may_reshape or not wishes.leave_a_search)
     opened = open_source(

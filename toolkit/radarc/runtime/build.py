@@ -99,7 +99,7 @@ def compile_library(folder: Path, tools: Toolchain, output: Path) -> dict[str, i
 
 def native_library(folder: Path) -> Path:
     """A build of the sources in `folder` for this machine, cached by their contents."""
-    paths = sorted([*(folder / "include").glob("*.h"), *(folder / "src").glob("*.[ch]")])
+    paths = sorted([*(folder / "include").glob("*.h"), *(folder / "src").rglob("*.[ch]")])
     # The host's name is in the key because a cache may be shared between different processors.
     name = library_name(digest(platform.node(), _FLAGS, *paths), HOST)
     return cached(f"libraries/{name}", lambda path: compile_library(folder, Toolchain(HOST), path))
