@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 # TensorFlow is large, and tflite-runtime needs NumPy 1, so each has an environment of its own.
 compat: demo
 	$(PYTHON) -m venv .venv/tensorflow
-	.venv/tensorflow/bin/python -m pip install -c constraints.txt -e '.[dev,tensorflow]'
+	.venv/tensorflow/bin/python -m pip install -c constraints.txt -e '.[dev,tensorflow]' platformio scons
 	$(PYTHON) -m venv .venv/tflite-runtime
 	.venv/tflite-runtime/bin/python -m pip install tflite-runtime==2.14.0 'numpy<2'
 	.venv/tensorflow/bin/python tests/compat/check_bundle.py tensorflow build/hood-cortex-a53

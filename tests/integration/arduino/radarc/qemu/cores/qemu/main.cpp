@@ -1,0 +1,9 @@
+#include "Arduino.h"
+
+Console Serial;
+
+extern "C" int main() {
+    setup();
+    loop();
+    return 0;
+}
