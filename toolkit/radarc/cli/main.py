@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import radarc
+from radarc.cli.memory import tune_memory
 from radarc.errors import InputError, RadarcError
 
 app = typer.Typer(
@@ -358,6 +359,7 @@ def targets(as_json: Json = False) -> None:
 def main() -> None:
     # Leaving by an exception removes half-written folders.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    tune_memory()
     try:
         app(prog_name="radarc")
     except RadarcError as error:
