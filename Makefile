@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint compat
+.PHONY: demo test lint compat docs
 
 demo: .venv/installed
 	$(BIN)/radarc export hood --target cortex-a53
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	RADARC_ALL_DOCS=1 $(BIN)/pytest tests/test_docs.py
 
 # TensorFlow is large, and tflite-runtime needs NumPy 1, so each has an environment of its own.
 compat: demo

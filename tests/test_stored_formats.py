@@ -57,7 +57,7 @@ def test_a_checkpoint_keeps_what_it_knows_of_its_data():
 
 
 def test_a_manifest_and_its_parameter_file(hood_bundle, tmp_path):
-    stored = open_manifest(STORED / "bundle-1")
+    stored = harness.read_manifest(STORED / "bundle-1")
     spec, head = read_pipeline(stored["pipeline"])
     assert (spec.radar, spec.hop_frames, spec.window_frames) == (PAPER_RADAR, 20, 200)
     assert (head.thresholds, head.hold_frames) == ((9640691, 3758295), 60)
@@ -68,6 +68,10 @@ def test_a_manifest_and_its_parameter_file(hood_bundle, tmp_path):
     source.write_text(re.sub(r"0x\w{16}", f"0x{identity}", source.read_text()))
     machine = built(tmp_path, Toolchain(HOST), "hood").machine
     shutil.copy(STORED / "bundle-1/manifest.json", tmp_path)
+    for name in stored["files"]:  # Opening a bundle checks that its files are there.
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert open_manifest(tmp_path) == stored
     model = harness.Model(tmp_path, machine, params=STORED / "hood-1.params")
     thresholds, *counts = model.stream().params[0].tolist()
     assert (thresholds.tolist(), counts) == ([123456, 2**40 + 7], [800, 140, 1, 12])

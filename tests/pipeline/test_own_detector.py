@@ -1,4 +1,4 @@
-"""Simulate, train, evaluate and export, on a small sensor that is not the paper's."""
+"""The tutorial, and what follows from it, on a small sensor that is not the paper's."""
 
 import json
 import subprocess
@@ -14,26 +14,35 @@ from radarc.errors import InputError
 from radarc.models import training
 from radarc.models.checkpoint import Checkpoint
 from radarc.models.hood.design import PAPER_RADAR
-from tests.support import cli
+from tests.manual import ROOT, commands, run
 
 RADAR = replace(PAPER_RADAR, rx=1, chirps=32, samples=64, bandwidth_hz=0.9e9, frame_period_s=0.1)
 
 
 @pytest.fixture(scope="module")
-def rooms(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("own")
+def tutorial(tmp_path_factory):
+    """The folder, and each command's output. Training is cut short, and the export gets no data."""
+    folder, outputs = tmp_path_factory.mktemp("own"), {}
     (folder / "sensor.json").write_text(json.dumps(asdict(RADAR)))
-    done = cli("simulate", "hood", "-o", "rooms", "--radar", "sensor.json", cwd=folder)
-    assert "120 simulated recordings" in done.stdout, done.stderr
-    return folder / "rooms"
+    further = {"simulate": " --radar sensor.json", "train": " --steps 60 --recordings 32"}
+    for command in commands(ROOT / "docs/tutorial.md"):
+        name = command.split()[1]
+        if name == "export":
+            (folder / "rooms").rename(folder / "elsewhere")
+        outputs.setdefault(name, run(command + further.get(name, ""), folder))
+        if name == "export":
+            (folder / "elsewhere").rename(folder / "rooms")
+    return folder, outputs
 
 
 @pytest.fixture(scope="module")
-def checkpoint(rooms):
-    path = rooms.with_name("mine.safetensors")
-    done = cli("train", "hood", "--data", rooms, "-o", path, "--steps", 60, "--recordings", 32)
-    assert "split by room" in done.stderr and done.returncode == 0, done.stderr
-    return path
+def rooms(tutorial):
+    return tutorial[0] / "rooms"
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tutorial):
+    return tutorial[0] / "mine.safetensors"
 
 
 def weights(path):
@@ -45,19 +54,16 @@ def test_a_data_set_is_never_overwritten(rooms):
         radarc.simulate("hood", rooms)
 
 
-def test_the_checkpoint_is_all_that_an_export_needs(rooms, checkpoint, tmp_path):
+def test_the_checkpoint_is_all_that_an_export_needs(rooms, checkpoint):
     stored = Checkpoint.load(checkpoint).description
     train, thresholds, test = map(set, stored.data.roles.values())
     assert stored.radar == RADAR and len(train | thresholds | test) == 120
     assert len(train) + len(thresholds) + len(test) == 120
     assert checkpoint.with_name("mine.safetensors.curves.png").exists()
 
-    hidden = rooms.rename(rooms.with_name("elsewhere"))
-    try:
-        report = radarc.export(checkpoint, "host", tmp_path / "b").report
-    finally:
-        hidden.rename(rooms)
-    found = radarc.evaluate(tmp_path / "b", rooms / "labels.csv")
+    bundle = rooms.with_name("bundle")
+    report = json.loads((bundle / "report.json").read_text())
+    found = radarc.evaluate(bundle, rooms / "labels.csv")
     assert found["recordings"] == report["accuracy"]["recordings"] == len(test)
     for name, own in found["classes"].items():
         exported = report["accuracy"]["classes"][name]["int8"]["auroc"]["value"]
@@ -65,11 +71,15 @@ def test_the_checkpoint_is_all_that_an_export_needs(rooms, checkpoint, tmp_path)
         assert own["auroc"]["value"] > found["ablations"]["no sliding sum"][name]["auroc"]["value"]
 
 
-def test_evaluate_prints_the_tables_and_draws_the_curves(rooms, checkpoint, tmp_path):
-    done = cli("evaluate", checkpoint, "--data", rooms, "-o", tmp_path / "roc.png")
+def test_the_tutorial_shows_its_results(tutorial, rooms):
+    folder, done = tutorial
+    assert "120 simulated recordings" in done["simulate"].stdout
+    assert "split by room" in done["train"].stderr
     for part in ("FPR80", "curtain", "held-out simulated", "False alarms", "Time to release"):
-        assert part in done.stdout, done.stderr
-    assert (tmp_path / "roc.png").read_bytes().startswith(b"\x89PNG")
+        assert part in done["evaluate"].stdout
+    assert (folder / "roc.png").read_bytes().startswith(b"\x89PNG")
+    assert "hood.params" in done["calibrate"].stdout
+    assert len(done["run"].stdout.splitlines()) == 21
     with pytest.raises(InputError, match="does not suit this model"):
         radarc.evaluate("hood", rooms)
 

@@ -1,5 +1,6 @@
 """Each command is a thin shell over the Python function of the same name."""
 
+import io
 import json
 import os
 import signal
@@ -360,6 +361,8 @@ def main() -> None:
     # Leaving by an exception removes half-written folders.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     tune_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the console's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="radarc")
     except RadarcError as error:
