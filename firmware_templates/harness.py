@@ -66,11 +66,13 @@ class Native:
         places = np.array([(a.ctypes.data, a[:1].nbytes) for a in arrays], np.uintp)
         table = np.arange(len(arrays[0]), dtype=np.uintp)[:, None] * places[:, 1] + places[:, 0]
         function, second = getattr(self._library, symbol), len(sides[0]) * table.itemsize
-        start, pitch = table.ctypes.data, len(arrays) * table.itemsize
+        pitch = len(arrays) * table.itemsize
 
-        def call(scratch: int, rows: slice, *more: int) -> None:
-            for at in range(start, start + table.nbytes, pitch)[rows]:
-                function(_POINTER(scratch), _POINTER(at), _POINTER(at + second), *more)
+        # It holds every array, so that a thread that outlives an interrupt has its memory.
+        def call(scratch: Array, rows: slice, *more: int) -> None:
+            start, memory = table.ctypes.data, _POINTER(scratch.ctypes.data)
+            for at in range(start, start + len(arrays[0]) * pitch, pitch)[rows]:
+                function(memory, _POINTER(at), _POINTER(at + second), *more)
 
         return call
 
@@ -158,7 +160,6 @@ class Model:
         self.inputs = {tensor["name"]: tensor for tensor in self.manifest["inputs"]}
         self.outputs = {tensor["name"]: tensor for tensor in self.manifest["outputs"]}
         self.scratch = self.allocate("scratch")
-        self._spare: list[Array] = []  # a scratch for each further thread
         own = self.folder / f"{self.manifest['name']}.params"
         found = own if params and own.exists() else None
         self.params_file = found if isinstance(params, bool) else Path(params)
@@ -206,9 +207,7 @@ class Model:
         threads = min(threads, max(count, parts, 1))
 
         call = machine.bind_rows(self.symbol("infer_part" if parts > 1 else "infer"), sides)
-        while len(self._spare) < threads - 1:
-            self._spare.append(np.empty_like(self.scratch))
-        scratches = [own.ctypes.data for own in (self.scratch, *self._spare)]
+        scratches = [self.scratch, *(np.empty_like(self.scratch) for _ in range(1, threads))]
 
         def work(share: int) -> None:
             if parts == 1:

@@ -20,6 +20,30 @@ FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) {
     __builtin_memcpy(to, &word, 4);
 }
 
+FORCE_INLINE int32x4_t add_neighbours(int32x4_t a, int32x4_t b) {
+#if defined(__aarch64__)
+    return vpaddq_s32(a, b);
+#else
+    return vcombine_s32(vpadd_s32(vget_low_s32(a), vget_high_s32(a)), vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
+#endif
+}
+
+FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
+    int32x4_t own[4];
+    UNROLL for (int c = 0; c < 4; c++) own[c] = vdupq_n_s32(0);
+    for (const wide_value *end = x + depth; x != end; x += 16, w += 64) {
+        UNROLL for (int half = 0; half < 16; half += 8) {
+            const int16x8_t inputs = vld1q_s16((const int16_t *)x + half);
+            UNROLL for (int c = 0; c < 4; c++) {
+                const int16x8_t weights = vmovl_s8(vld1_s8(w + 16 * c + half));
+                own[c] = vmlal_s16(own[c], vget_low_s16(inputs), vget_low_s16(weights));
+                own[c] = vmlal_s16(own[c], vget_high_s16(inputs), vget_high_s16(weights));
+            }
+        }
+    }
+    vst1q_s32(sums, add_neighbours(add_neighbours(own[0], own[1]), add_neighbours(own[2], own[3])));
+}
+
 /* Every exponent is negative. Taking 1 from negative values turns half up into half away, which
  * makes no difference if they all saturate, as they do when the zero point is the lowest code. */
 FORCE_INLINE int32x4_t rescaled(int32x4_t sums, const int32_t *scales, int stride, bool keeps_negatives) {

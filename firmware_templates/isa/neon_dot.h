@@ -24,18 +24,3 @@ FORCE_INLINE void add_products(int count, int32x4_t *sums, const int8x16_t *x, c
 }
 
 #include "neon_product.h"
-
-FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
-    int32x4_t own[4];
-    UNROLL for (int c = 0; c < 4; c++) own[c] = vdupq_n_s32(0);
-    for (const wide_value *end = x + depth; x != end; x += 4, w += 16) {
-        const int16x4_t four = vld1_s16((const int16_t *)x);
-        const int16x8_t inputs = vcombine_s16(four, four);
-        UNROLL for (int c = 0; c < 4; c += 2) {
-            const int16x8_t weights = vmovl_s8(vld1_s8(w + 4 * c));
-            own[c] = vmlal_s16(own[c], four, vget_low_s16(weights));
-            own[c + 1] = vmlal_high_s16(own[c + 1], inputs, weights);
-        }
-    }
-    vst1q_s32(sums, vpaddq_s32(vpaddq_s32(own[0], own[1]), vpaddq_s32(own[2], own[3])));
-}

@@ -24,22 +24,3 @@ FORCE_INLINE void add_products(int count, int32x4_t *sums, const int8x16_t *x, c
 #include "neon_scheduled.h"
 #endif
 #include "neon_product.h"
-
-FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
-    int32x4_t first = vdupq_n_s32(0), second = first; /* two lanes for each channel */
-    for (const wide_value *end = x + depth; x != end; x += 16) {
-        int16x8_t inputs[2] = {vld1q_s16((const int16_t *)x), vld1q_s16((const int16_t *)x + 8)};
-        UNROLL for (int turn = 0; turn < 4; turn++) {
-            UNROLL for (int half = 0; half < 2; half++, w += 8) {
-                const int16x8_t weights = vmovl_s8(vld1_s8(w));
-                first = vmlal_s16(first, vget_low_s16(inputs[half]), vget_low_s16(weights));
-                second = vmlal_s16(second, vget_high_s16(inputs[half]), vget_high_s16(weights));
-            }
-            const int16x8_t low = inputs[0];
-            inputs[0] = vextq_s16(low, inputs[1], 2);
-            inputs[1] = vextq_s16(inputs[1], low, 2);
-        }
-    }
-    vst1_s32(sums, vpadd_s32(vget_low_s32(first), vget_high_s32(first)));
-    vst1_s32(sums + 2, vpadd_s32(vget_low_s32(second), vget_high_s32(second)));
-}

@@ -63,6 +63,20 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
     }
 }
 
+/* The same for two blocks, which then share the turning of the inputs. */
+FORCE_INLINE void double_tile(int pixels, const convolution *layer, const product *part, const int8_t *const *rows,
+                              ptrdiff_t start, const int8_t *weights, const int32_t *scales, int8_t *output, ptrdiff_t step) {
+    int32x4_t sums[8];
+    sum_products(sums, pixels, 2, false, part, rows, start, layer->input_step, weights, part->runs * part->depth * 4, scales);
+    UNROLL for (int p = 0; p < pixels; p += 2) {
+        int32x4_t steps[4];
+        UNROLL for (int i = 0; i < 4; i++) steps[i] = rescaled(sums[(p + i / 2) % pixels + i % 2 * pixels], scales + 12 * (i % 2), 4, true);
+        const int8x16_t codes = as_codes(steps, layer->zero);
+        vst1_s8(output + p * step, vget_low_s8(codes));
+        if (pixels > 1) vst1_s8(output + (p + 1) * step, vget_high_s8(codes));
+    }
+}
+
 #ifndef sum_broad
 #define sum_broad(sums, pixels, ...) sum_products(sums, pixels, 4, false, __VA_ARGS__)
 #endif
@@ -102,5 +116,13 @@ NO_INLINE int broad_product(const convolution *layer, const product *part, const
         TILES_OF(1)
 #undef TILES_OF
     }
-    return channels;
+    if (layer->packed || layer->channels % 16 < 8) return channels;
+    int x = 0;
+    for (; x + BROAD_PIXELS <= part->pixels; x += BROAD_PIXELS) {
+        double_tile(BROAD_PIXELS, layer, part, rows, part->left + x * input_step, weights, scales, output + x * step, step);
+    }
+    for (; x < part->pixels; x++) {
+        double_tile(1, layer, part, rows, part->left + x * input_step, weights, scales, output + x * step, step);
+    }
+    return channels + 8;
 }

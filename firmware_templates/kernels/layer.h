@@ -15,6 +15,7 @@
 #define NO_INLINE static __attribute__((noipa, unused))
 #endif
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_MANY _Pragma("GCC unroll 32")
 #define UNROLL_FEW _Pragma("GCC unroll 3")
 /* The scratch has another declared type. */
 typedef int16_t __attribute__((may_alias)) wide_value;
@@ -23,6 +24,7 @@ typedef int32_t __attribute__((may_alias)) word_value;
 #define FORCE_INLINE static inline
 #define NO_INLINE static
 #define UNROLL
+#define UNROLL_MANY
 #define UNROLL_FEW
 typedef int16_t wide_value;
 #endif
@@ -51,7 +53,7 @@ typedef struct {
 /* A matrix product that yields every n-th pixel of an output row, or one group of its channels.
  * Each pixel reads a few runs of consecutive values, usually one from each of a few input rows.
  *
- * Weights are ordered [channel block][run][depth step][WEIGHT_AT]. Scales hold,
+ * Weights are ordered [channel block][run][depth step][see isa.h]. Scales hold,
  * for each block, TILE_CHANNELS biases, then as many multipliers, then as many exponents, and for
  * int16 the upper halves of the biases.
  *

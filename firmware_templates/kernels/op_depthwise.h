@@ -33,21 +33,21 @@ FORCE_INLINE int place_of(const depthwise *layer, int i) {
 
 FORCE_INLINE void add_products_of_taps(lanes *sums, const depthwise *layer, const int8_t *const *rows,
                                        ptrdiff_t start, const int8_t *weights) {
-#define INPUT_AT(r, c) (rows[r] + start + (c) * layer->column_gap)
+#define TAP(r, c) (rows[r] + start + (c) * layer->column_gap)
 #ifdef add_taps
     if (layer->in_twos) {
         const int columns = layer->columns, taps = layer->rows * columns;
-        UNROLL for (int tap = 1; tap < taps; tap += 2, weights += 2 * BLOCK) {
-            add_taps(sums, 2, INPUT_AT((tap - 1) / columns, (tap - 1) % columns), INPUT_AT(tap / columns, tap % columns), weights);
+        UNROLL_MANY for (int tap = 1; tap < taps; tap += 2, weights += 2 * BLOCK) {
+            add_taps(sums, 2, TAP((tap - 1) / columns, (tap - 1) % columns), TAP(tap / columns, tap % columns), weights);
         }
-        if (taps % 2) add_taps(sums, 1, INPUT_AT(layer->rows - 1, columns - 1), weights, weights);
+        if (taps % 2) add_taps(sums, 1, TAP(layer->rows - 1, columns - 1), weights, weights);
         return;
     }
 #endif
     UNROLL_FEW for (int r = 0; r < layer->rows; r++) {
-        UNROLL_FEW for (int c = 0; c < layer->columns; c++, weights += BLOCK) multiply_add(sums, INPUT_AT(r, c), weights);
+        UNROLL_FEW for (int c = 0; c < layer->columns; c++, weights += BLOCK) multiply_add(sums, TAP(r, c), weights);
     }
-#undef INPUT_AT
+#undef TAP
 }
 
 FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,

@@ -34,12 +34,31 @@ FORCE_INLINE int8_t unpacked(const int8_t *weights, int index, int count) {
     return (int8_t)((index < count / 2 ? (int8_t)(weights[index] * 16) : weights[index - count / 2]) >> 4);
 }
 
-/* Compilers turn a sum of 16-bit products into vector code, but clang only if it stays a loop. */
-#if defined(__clang__) && (defined(__SSE2__) || defined(__ARM_NEON)) && WEIGHT_AT(0, 8) == 8 && TILE_DEPTH == 16
+#ifdef INPUT_AT
+/* Each place of a vector of weights keeps a sum of its own, so compilers can use vectors too. */
+#define PARTIAL_SUMS 16
+
+FORCE_INLINE void add_step(int32_t *sums, const stored_value *x, const int8_t *w, bool packed) {
+    UNROLL for (int first = 0; first < STEP_BYTES(false); first += 16) {
+        int8_t inputs[16];
+        UNROLL for (int i = 0; i < 16; i++) inputs[i] = x[INPUT_AT(first + i)];
+        for (int i = 0; i < 16; i++) {
+            sums[i] += (int16_t)(inputs[i] * (packed ? unpacked(w, first + i, STEP_BYTES(false)) : w[first + i]));
+        }
+    }
+}
+#else
+#define PARTIAL_SUMS TILE_CHANNELS
+#define CHANNEL_AT(i) (i)
+
+/* Compilers turn sums of 16-bit products into vector code, but clang only if they stay a loop. */
+#if defined(__clang__) && (defined(__SSE2__) || defined(__ARM_NEON)) && TILE_DEPTH == 16
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define AS_VECTORS _Pragma("clang loop unroll(disable) vectorize_width(8) interleave_count(2)")
-#else
+#elif defined(__SSE2__) || defined(__ARM_NEON) || defined(__clang__)
 #define AS_VECTORS
+#else
+#define AS_VECTORS UNROLL
 #endif
 
 FORCE_INLINE void add_step(int32_t *sums, const stored_value *x, const int8_t *w, bool packed) {
@@ -53,6 +72,7 @@ FORCE_INLINE void add_step(int32_t *sums, const stored_value *x, const int8_t *w
         sums[c] = sum;
     }
 }
+#endif
 
 /* One tile: `pixels` pixels by TILE_CHANNELS channels. `rows[r] + start` is the first pixel's
  * run in row r, and output pixels are `step` bytes apart. */
@@ -61,15 +81,17 @@ FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer,
                               const int32_t *scales, int8_t *output, ptrdiff_t step) {
     for (int p = 0; p < pixels; p++, start += layer->input_step, output += step) {
         const int8_t *w = weights;
-        int32_t sums[TILE_CHANNELS];
-        for (int c = 0; c < TILE_CHANNELS; c++) sums[c] = scales[c];
+        int32_t partial[PARTIAL_SUMS], sums[TILE_CHANNELS];
+        for (int i = 0; i < PARTIAL_SUMS; i++) partial[i] = 0;
         for (int r = 0; r < part->runs; r++) {
             const stored_value *x = (const stored_value *)rows[r] + start;
             for (const stored_value *end = x + part->depth; x < end; x += TILE_DEPTH) {
-                add_step(sums, x, w, packed);
+                add_step(partial, x, w, packed);
                 w += STEP_BYTES(packed);
             }
         }
+        UNROLL for (int c = 0; c < TILE_CHANNELS; c++) sums[c] = scales[c];
+        UNROLL for (int i = 0; i < PARTIAL_SUMS; i++) sums[CHANNEL_AT(i)] += partial[i];
         for (int c = 0; c < TILE_CHANNELS; c++) output[c] = scalar_output(layer, scales + c, sums[c]);
     }
 }

@@ -1,4 +1,5 @@
 import platform
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,6 +83,17 @@ def test_the_broad_layers_reach_the_special_paths():
     assert values("cortex-m4", "widened_pixels") == {1, 2, 4, None}
     assert values("cortex-a53", "joined_depth") == {3, 9, None}
     assert values("host", "plain_depth") == ({27, 72, None} if HOST.isa.lanes == 16 else {None})
+
+
+def test_a_bound_call_keeps_its_arrays_for_a_thread_that_outlives_an_interrupt(tmp_path):
+    unbuilt_bundle(tmp_path, autoencoder(), HOST)
+    sides = [[np.zeros((1, 8, 8, 1), np.int8)] for _ in range(2)]
+    watched = weakref.ref(sides[1][0])
+    call = built(tmp_path, Toolchain(HOST)).machine.bind_rows("net_infer", sides)
+    del sides
+    assert watched() is not None
+    del call
+    assert watched() is None
 
 
 def test_threads_change_nothing(tmp_path):

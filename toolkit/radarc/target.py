@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import platform
+import sys
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from radarc.errors import InputError
 
@@ -23,14 +25,14 @@ class Isa:
     widens: bool = False  # Inputs go to 16 bits ahead of their products, even and odd ones apart.
     paired: int = 0  # Products of weights this far apart share 16 bits, so two of -128 overflow.
     interleaves: bool = False  # It widens a vector's even and odd lanes apart.
-    order: str = "channels"  # of the weights within a depth step; see codegen/kernels/layouts.py
+    shuffle: str = ""  # of the weights within a depth step; see codegen/kernels/layouts.py
 
 
 _LITTLE = " && !defined(__ARM_BIG_ENDIAN)"
 PORTABLE = Isa("portable", 4, 16, 16, 1)
 SCALAR = Isa("portable", 4, 4, 4, 1)
 _HAS_NEON = "defined(__ARM_NEON) && defined(__GNUC__)" + _LITTLE
-NEON = Isa("NEON", 4, 16, 16, 4, (("neon_pairs.h", _HAS_NEON),), paired=8, order="turns")
+NEON = Isa("NEON", 4, 16, 16, 4, (("neon_pairs.h", _HAS_NEON),), paired=8, shuffle="turns")
 NEON_DOT = Isa(
     "NEON dot product",
     4,
@@ -39,10 +41,10 @@ NEON_DOT = Isa(
     4,
     (("neon_dot.h", _HAS_NEON + " && defined(__aarch64__)"),),
     paired=1,
-    order="quads",
+    shuffle="quads",
 )
 _HAS_DSP = "defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED)"
-DSP = Isa("DSP", 2, 4, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),), widens=True, order="halves")
+DSP = Isa("DSP", 2, 4, 4, 1, (("arm_dsp.h", _HAS_DSP + _LITTLE),), widens=True)
 HELIUM = Isa(
     "Helium",
     4,
@@ -135,11 +137,19 @@ def _cortex_m(core: str, isa: Isa, features: str, machine: str, *addresses: int)
     )
 
 
-_HOST_ISAS = {"x86_64": X86, "amd64": X86, "aarch64": NEON_DOT, "arm64": NEON_DOT}
+def _host_isa() -> Isa:
+    machine = platform.machine().lower()
+    if machine in ("aarch64", "arm64"):
+        # Only Linux runs on the Pi 3 and 4, which lack the dot product.
+        lacks_dot = sys.platform == "linux" and "asimddp" not in Path("/proc/cpuinfo").read_text()
+        return NEON if lacks_dot else NEON_DOT
+    return X86 if machine in ("x86_64", "amd64") else PORTABLE
+
+
 HOST = Target(
     "host",
     "this machine",
-    _HOST_ISAS.get(platform.machine().lower(), PORTABLE),
+    _host_isa(),
     gcc_flags="-march=native",
 )
 _ALL = (

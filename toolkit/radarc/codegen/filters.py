@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from radarc.codegen.kernels.layouts import weight_at
+from radarc.codegen.kernels.layouts import shuffle_in_c
 from radarc.codegen.names import comment, distinct_identifiers
 from radarc.ir.graph import Array
 
@@ -66,5 +66,5 @@ FILTERS: dict[str, Callable[..., object]] = {
     "initialiser": _initialiser,
     "rows_needed": _rows_needed,
     "string_literal": _string_literal,
-    "weight_at": weight_at,
+    "shuffle_in_c": shuffle_in_c,
 }

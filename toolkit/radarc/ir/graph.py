@@ -139,9 +139,10 @@ class Node:
 
     def once(self, derive: Callable[[Node], T]) -> T:
         """What `derive` makes of this node, such as a table, kept for the batches that follow."""
-        if derive not in self._derived:
-            self._derived[derive] = derive(self)
-        return cast(T, self._derived[derive])
+        derived = self._derived  # Two threads may each make one.
+        if derive not in derived:
+            derived[derive] = derive(self)
+        return cast(T, derived[derive])
 
     @cached_property
     def _derived(self) -> dict[object, object]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -48,12 +49,15 @@ def patches(
     return windows[:, :: stride[0], :: stride[1], :, :: dilation[0], :: dilation[1]]
 
 
-@lru_cache(maxsize=256)
 def _places(shape: Pair, *window: Pair) -> Array:
     """Each tap's pixel, counted through the image. The padding is the pixel after the last."""
     kernel, stride, padding, size, dilation = window
     numbers = np.arange(shape[0] * shape[1]).reshape(1, *shape, 1)
     return patches(numbers, kernel, stride, padding, size, dilation, numbers.size).flatten()
+
+
+_kept_places = lru_cache(maxsize=256)(_places)
+_MOST_KEPT = 1 << 16  # places of one layer
 
 
 def gathered(
@@ -64,7 +68,8 @@ def gathered(
     pixels = images.reshape(count, -1, channels)
     if (kernel, stride, padding, size) != ((1, 1), (1, 1), (0, 0), (rows, columns)):
         pixels = np.concatenate([pixels, np.zeros_like(pixels[:, :1])], axis=1)
-        places = _places((rows, columns), kernel, stride, padding, size, dilation)
+        find = _kept_places if prod(size) * prod(kernel) <= _MOST_KEPT else _places
+        places = find((rows, columns), kernel, stride, padding, size, dilation)
         pixels = pixels.take(places, axis=1, mode="clip")
     return pixels.reshape(-1, kernel[0] * kernel[1], channels)
 

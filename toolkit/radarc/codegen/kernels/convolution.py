@@ -17,7 +17,7 @@ from radarc.target import Isa
 _EPILOGUE_STEPS = 64  # what rescaling a channel costs, in multiply-adds
 _COPY_STEPS, _JOINED_STEP = 32, 16  # what copying a run costs; the step that it pays for
 _MAX_WORKSPACE, _WIDENED_PIXELS = 8192, 4
-_LEAST_PLAIN_DEPTH = 8
+_LEAST_PLAIN_DEPTH = 24
 _MAX_PACKED_DEPTH = 2**17 - 1  # A tile may sum int4 weights 16-fold.
 _MAX_DENSE_ROWS = 64  # Each row of a dense layer's input takes a pointer on the stack.
 
@@ -107,7 +107,7 @@ def _one_channel(op: Linear, matrices: list[_Matrix], isa: Isa) -> Array | None:
     channels, rows, columns, depth = op.weights.shape
     is_grouped = channels == len(matrices) == 1 and len(matrices[0].weights) == isa.lanes == 16
     suits = isinstance(op, Conv) and op.dilation[1] == 1 and op.weight_bits == 8
-    if is_grouped and suits and depth >= _LEAST_PLAIN_DEPTH and columns * depth < 2**15:
+    if is_grouped and suits and _LEAST_PLAIN_DEPTH <= columns * depth < 2**15:
         return op.weights.reshape(rows, -1)
     return None
 
@@ -146,7 +146,7 @@ def _pack(
     scales: list[Array] = []
     products, weights_at, scales_at = [], 0, 0
     for matrix in matrices:
-        steps = tiled(matrix.weights, isa)
+        steps = tiled(matrix.weights, isa, node.input.q.bits > 8)
         weights.append(steps.ravel())
         own = with_zero_point(node, per_channel[matrix.channels], matrix.weights, isa)
         scales.append(blocked(own, isa.tile_channels))

@@ -12,7 +12,7 @@ from radarc.ops.window import span
 from radarc.target import Isa
 
 _MAX_WIDE_TAPS = 511  # whose products with int16 fit 32 bits
-_MAX_UNROLLED_TAPS = 32
+_MAX_UNROLLED_TAPS = 64
 _MAX_PACKED_TAPS = 49  # as in the C, which unpacks a block of them on the stack
 
 

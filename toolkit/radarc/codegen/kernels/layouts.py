@@ -1,4 +1,4 @@
-"""Where channel c's weight for input k lies within one depth step, for NumPy and for the C."""
+"""The order of the weights within one depth step, for NumPy and for the C."""
 
 from __future__ import annotations
 
@@ -11,36 +11,45 @@ from radarc.ir.graph import Array
 from radarc.target import Isa
 
 
-class _Order(NamedTuple):
-    place: Callable[[Array, Array], Array]
-    in_c: str
+class _Shuffle(NamedTuple):
+    """For the weight at place i of an int8 layer's step. isa/neon_*.h explain them."""
+
+    channel: Callable[[Array], Array]
+    input: Callable[[Array], Array]
+    in_c: tuple[str, str]
 
 
-_ORDERS = {
-    "channels": _Order(lambda c, k: c * k.size + k, "(c) * TILE_DEPTH + (k)"),
-    # Even inputs, then odd ones, as SXTB16 parts them.
-    "halves": _Order(lambda c, k: k % 2 * 4 + k // 2 * 2 + c, "(k) % 2 * 4 + (k) / 2 * 2 + (c)"),
-    "quads": _Order(lambda c, k: k // 4 * 16 + c * 4 + k % 4, "(k) / 4 * 16 + (c) * 4 + (k) % 4"),
-    # neon_pairs.h explains these.
-    "turns": _Order(
-        lambda c, k: (k // 2 - c & 3) * 16 + (k // 2 - c & 4) * 2 + c * 2 + k % 2,
-        "(((k) / 2 - (c)) & 3) * 16 + (((k) / 2 - (c)) & 4) * 2 + (c) * 2 + (k) % 2",
+_SHUFFLES = {
+    "quads": _Shuffle(
+        lambda i: i % 16 // 4,
+        lambda i: i // 16 * 4 + i % 4,
+        ("(i) % 16 / 4", "(i) / 16 * 4 + (i) % 4"),
+    ),
+    "turns": _Shuffle(
+        lambda i: i % 8 // 2,
+        lambda i: (i + i // 16 * 2) % 16,
+        ("(i) % 8 / 2", "((i) + (i) / 16 * 2) % 16"),
     ),
 }
 
 
-def weight_at(isa: Isa) -> str:
-    return _ORDERS[isa.order].in_c
+def shuffle_in_c(isa: Isa) -> tuple[str, str] | None:
+    return _SHUFFLES[isa.shuffle].in_c if isa.shuffle else None
 
 
-def tiled(weights: Array, isa: Isa) -> Array:
+def tiled(weights: Array, isa: Isa, wide: bool) -> Array:
     """(channels, runs, values) as [block of channels][run][depth step][place]."""
     channels, runs, values = weights.shape
     width, depth = isa.tile_channels, isa.tile_depth
     padded = np.pad(weights, ((0, -channels % width), (0, 0), (0, -values % depth)))
     steps = padded.reshape(len(padded) // width, width, runs, -1, depth).transpose(0, 2, 3, 1, 4)
-    places = _ORDERS[isa.order].place(*np.ogrid[:width, :depth])
-    return steps.reshape(*steps.shape[:3], -1)[..., np.argsort(places, axis=None)]
+    places = np.arange(width * depth)
+    if isa.shuffle and not wide:
+        own = _SHUFFLES[isa.shuffle]
+        return steps[..., own.channel(places), own.input(places)]
+    if isa.widens:  # The C's WEIGHT_AT: even inputs and then odd ones, as SXTB16 parts them.
+        return steps[..., places % 2, places // 4 + (places & 2)]
+    return steps.reshape(*steps.shape[:3], -1)
 
 
 def pairs_overflow(weights: Array, isa: Isa) -> bool:
