@@ -12,7 +12,8 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
     for (uint32_t c = 1; c < CLASSES; c++) {
         if (out->scores[c] > out->scores[best]) best = c;
     }
-    const bool sure = out->scores[best] >= settings->min_score && latest->contrast >= settings->min_contrast;
+    const bool sure =
+        out->scores[best] >= settings->min_score && latest->contrast >= settings->min_contrast;
     out->label = latest->fault ? (uint32_t)SENSOR_FAULT : sure ? best : (uint32_t)UNKNOWN;
     return SUCCESS;
 }

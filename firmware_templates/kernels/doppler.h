@@ -21,7 +21,8 @@ FORCE_INLINE lanes magnitude(lanes real, lanes imag) {
     const lanes larger = lanes_max(a, b), smaller = lanes_min(a, b);
     lanes best = lanes_of(0);
     UNROLL for (int line = 0; line < MAGNITUDE_LINES; line++) {
-        const lanes height = lanes_two_products(larger, lanes_of(magnitude_lines[line][0]), smaller, lanes_of(magnitude_lines[line][1]));
+        const lanes height = lanes_two_products(larger, lanes_of(magnitude_lines[line][0]), smaller,
+                                                lanes_of(magnitude_lines[line][1]));
         best = line ? lanes_max(best, height) : height;
     }
     return best;
@@ -38,12 +39,14 @@ NO_INLINE void add_magnitudes(int32_t *sums, batch_row *data, const uint16_t *pl
 }
 
 /* Takes `still` from a series of spectra, and adds the magnitudes of its Doppler FFT to `sums`. */
-FORCE_INLINE void add_doppler(state *s, int32_t (*sums)[RANGE_BINS], spectrum *series, spectrum still,
-                              const doppler_plan *plan) {
+FORCE_INLINE void add_doppler(state *s, int32_t (*sums)[RANGE_BINS], spectrum *series,
+                              spectrum still, const doppler_plan *plan) {
     batch_row *data = s->work.fft;
-    const int reach = plan->columns / 2 + plan->columns / IMAGE_COLUMNS / 2; /* Pooling leans left. */
+    /* Pooling leans left. */
+    const int reach = plan->columns / 2 + plan->columns / IMAGE_COLUMNS / 2;
     for (int bin = 0; bin < RANGE_BINS; bin += BATCH) {
-        first_stage(data, (int32_t *)series + bin, (int32_t *)still + bin, RANGE_BINS, plan->window, plan->length, plan->size);
+        first_stage(data, (int32_t *)series + bin, (int32_t *)still + bin, RANGE_BINS, plan->window,
+                    plan->length, plan->size);
         later_stages(data, plan->size, reach);
         add_magnitudes((int32_t *)sums + bin, data, plan->places, plan->columns);
     }

@@ -19,16 +19,21 @@ typedef struct {
     lanes real, imag;
 } point;
 
-FORCE_INLINE point load_point(const int32_t *from) { return (point){lanes_load(from), lanes_load(from + BATCH)}; }
+FORCE_INLINE point load_point(const int32_t *from) {
+    return (point){lanes_load(from), lanes_load(from + BATCH)};
+}
 
 FORCE_INLINE void store_point(int32_t *to, point a) {
     lanes_store(to, a.real);
     lanes_store(to + BATCH, a.imag);
 }
 
-FORCE_INLINE point sum_of(point a, point b) { return (point){lanes_add(a.real, b.real), lanes_add(a.imag, b.imag)}; }
+FORCE_INLINE point sum_of(point a, point b) {
+    return (point){lanes_add(a.real, b.real), lanes_add(a.imag, b.imag)};
+}
 
-FORCE_INLINE point turned_difference(enum rotation rotation, point a, point b, int32_t cosine, int32_t sine) {
+FORCE_INLINE point turned_difference(enum rotation rotation, point a, point b, int32_t cosine,
+                                     int32_t sine) {
     const lanes real = lanes_sub(a.real, b.real), imag = lanes_sub(a.imag, b.imag);
     if (rotation == BY_NOTHING) return (point){real, imag};
     if (rotation == BY_QUARTER) return (point){imag, lanes_sub(b.real, a.real)};
@@ -52,25 +57,30 @@ FORCE_INLINE void butterflies(enum rotation rotation, batch_row *upper, const ba
 
 /* A window's taps are under 1/2, so they may come first, where Arm's DSP code doubles them once. */
 FORCE_INLINE point tapered(const int32_t *from, int stride, point still, int32_t weight) {
-    return (point){lanes_mul_q31(lanes_of(weight), lanes_sub(lanes_load(from), still.real)),
-                   lanes_mul_q31(lanes_of(weight), lanes_sub(lanes_load(from + stride), still.imag))};
+    return (point){
+        lanes_mul_q31(lanes_of(weight), lanes_sub(lanes_load(from), still.real)),
+        lanes_mul_q31(lanes_of(weight), lanes_sub(lanes_load(from + stride), still.imag))};
 }
 
 /* Takes `still` from `length` rows, windows and zero-pads them, and does the first stage, all in
  * one pass. In `rows`, which may be `data`, and in `still`, the parts are `stride` words apart. */
-FORCE_INLINE void first_stage(batch_row *data, const int32_t *rows, const int32_t *still, int stride,
-                              const int32_t *taper, int length, int size) {
+FORCE_INLINE void first_stage(batch_row *data, const int32_t *rows, const int32_t *still,
+                              int stride, const int32_t *taper, int length, int size) {
     const int half = size / 2;
     const point zero = {lanes_of(0), lanes_of(0)};
     for (int k = 0; k < half; k++) {
-        const int32_t cosine = twiddles[k * (LARGEST_FFT / size)][0], sine = twiddles[k * (LARGEST_FFT / size)][1];
-        const bool has_a = length >= half || k < length, has_b = length == size || (length > half && k + half < length);
+        const int32_t cosine = twiddles[k * (LARGEST_FFT / size)][0];
+        const int32_t sine = twiddles[k * (LARGEST_FFT / size)][1];
+        const bool has_a = length >= half || k < length;
+        const bool has_b = length == size || (length > half && k + half < length);
         const int32_t a_weight = has_a ? taper[k] : 0, b_weight = has_b ? taper[k + half] : 0;
         int32_t *first = (int32_t *)(data + k), *second = (int32_t *)(data + k + half);
         UNROLL EACH_LANE(i) {
             const point mean = {lanes_load(still + i), lanes_load(still + stride + i)};
-            const point a = has_a ? tapered(rows + 2 * stride * k + i, stride, mean, a_weight) : zero;
-            const point b = has_b ? tapered(rows + 2 * stride * (k + half) + i, stride, mean, b_weight) : zero;
+            const point a =
+                has_a ? tapered(rows + 2 * stride * k + i, stride, mean, a_weight) : zero;
+            const point b =
+                has_b ? tapered(rows + 2 * stride * (k + half) + i, stride, mean, b_weight) : zero;
             store_point(first + i, sum_of(a, b));
             store_point(second + i, turned_difference(BY_TWIDDLE, a, b, cosine, sine));
         }
@@ -80,7 +90,8 @@ FORCE_INLINE void first_stage(batch_row *data, const int32_t *rows, const int32_
 /* Two stages in one pass over the rows k, k + 4, k + 8 and k + 12 of every sixteen. With the
  * earlier stages, whose twiddle factors are no constants, this gains nothing on a Cortex-M. */
 FORCE_INLINE void sixteenths(batch_row *data, int size, int k) {
-    const int32_t *outer = twiddles[k * (LARGEST_FFT / 16)], *inner = twiddles[k * (LARGEST_FFT / 8)];
+    const int32_t *outer = twiddles[k * (LARGEST_FFT / 16)];
+    const int32_t *inner = twiddles[k * (LARGEST_FFT / 8)];
     const int32_t cosine = outer[0], sine = outer[1];
     const enum rotation last = k == 0 ? BY_NOTHING : k == 2 ? BY_QUARTER : BY_TWIDDLE;
     for (int n = k; n < size; n += 16) {
@@ -89,7 +100,8 @@ FORCE_INLINE void sixteenths(batch_row *data, int size, int k) {
             const point a = load_point(at), c = load_point(at + 8 * ROW_WORDS);
             const point b = load_point(at + 4 * ROW_WORDS), d = load_point(at + 12 * ROW_WORDS);
             store_point(at, sum_of(sum_of(a, c), sum_of(b, d)));
-            store_point(at + 4 * ROW_WORDS, turned_difference(last, sum_of(a, c), sum_of(b, d), inner[0], inner[1]));
+            store_point(at + 4 * ROW_WORDS,
+                        turned_difference(last, sum_of(a, c), sum_of(b, d), inner[0], inner[1]));
             const point e = turned_difference(k ? BY_TWIDDLE : BY_NOTHING, a, c, cosine, sine);
             const point f = turned_difference(k ? BY_TWIDDLE : BY_QUARTER, b, d, -sine, cosine);
             store_point(at + 8 * ROW_WORDS, sum_of(e, f));
@@ -126,7 +138,8 @@ FORCE_INLINE void last_stages(batch_row *data, bool middle) {
 static void later_stages(batch_row *data, int size, int reach) {
     const batch_row *end = (const batch_row *)data + size;
     const bool paired = size > 16;
-    for (int half = size / 4, step = 2 * LARGEST_FFT / size; half > (paired ? 8 : 2); half /= 2, step *= 2) {
+    for (int half = size / 4, step = 2 * LARGEST_FFT / size; half > (paired ? 8 : 2);
+         half /= 2, step *= 2) {
         butterflies(BY_NOTHING, data, end, half, twiddles[0]);
         butterflies(BY_QUARTER, data + half / 2, end, half, twiddles[0]);
         for (int k = 1; k < half; k++) {

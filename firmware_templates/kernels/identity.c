@@ -33,6 +33,8 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
     for (uint32_t age = 0; person != UNKNOWN && age < settings->vote_frames && age < 32; age++) {
         votes += s->votes[person] >> age & 1;
     }
-    out->label = latest->fault ? (uint32_t)SENSOR_FAULT : votes >= settings->votes_needed ? person : (uint32_t)UNKNOWN;
+    out->label = latest->fault                     ? (uint32_t)SENSOR_FAULT
+                 : votes >= settings->votes_needed ? person
+                                                   : (uint32_t)UNKNOWN;
     return SUCCESS;
 }

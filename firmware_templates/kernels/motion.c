@@ -20,9 +20,11 @@ static void transform_chirps(state *s, int first, int count) {
     }
     range_fft(s);
     for (int c = 0; c < count; c += 2) {
-        int32_t(*even)[RANGE_BINS] = s->spectra[first + c], (*odd)[RANGE_BINS] = s->spectra[first + c + 1];
+        int32_t(*even)[RANGE_BINS] = s->spectra[first + c];
+        int32_t(*odd)[RANGE_BINS] = s->spectra[first + c + 1];
         for (int bin = 0; bin < RANGE_BINS; bin++) {
-            int32_t(*own)[BATCH] = data[range_places[bin][0]], (*mirror)[BATCH] = data[range_places[bin][1]];
+            int32_t(*own)[BATCH] = data[range_places[bin][0]];
+            int32_t(*mirror)[BATCH] = data[range_places[bin][1]];
             const int32_t real = own[0][c / 2], imag = own[1][c / 2];
             const int32_t mirror_real = mirror[0][c / 2], mirror_imag = mirror[1][c / 2];
             even[0][bin] = real + mirror_real;
@@ -34,7 +36,8 @@ static void transform_chirps(state *s, int first, int count) {
 }
 
 /* The weighted sum of `count` spectra. A step of 0 gives them all the same weight. */
-NO_INLINE void weigh(int32_t *result, spectrum *spectra, int count, const int32_t *weights, int step) {
+NO_INLINE void weigh(int32_t *result, spectrum *spectra, int count, const int32_t *weights,
+                     int step) {
     enum { SUMS = 4 }; /* More would not fit a Cortex-M's registers. */
     _Static_assert(SPECTRUM_WORDS % (SUMS * LANE_COUNT) == 0, "a spectrum is whole groups of sums");
     for (int word = 0; word < SPECTRUM_WORDS; word += SUMS * LANE_COUNT) {
@@ -44,7 +47,8 @@ NO_INLINE void weigh(int32_t *result, spectrum *spectra, int count, const int32_
             const int32_t *values = (const int32_t *)(spectra + n) + word;
             const lanes weight = lanes_of(weights[n * step]);
             UNROLL for (int i = 0; i < SUMS; i++) {
-                sums[i] = lanes_add(sums[i], lanes_mul_q31(lanes_load(values + i * LANE_COUNT), weight));
+                sums[i] =
+                    lanes_add(sums[i], lanes_mul_q31(lanes_load(values + i * LANE_COUNT), weight));
             }
         }
         UNROLL for (int i = 0; i < SUMS; i++) lanes_store(result + word + i * LANE_COUNT, sums[i]);
@@ -56,7 +60,8 @@ static bool stack_frame(state *s) {
     enum { WORDS = CHIRP_GROUPS * SPECTRUM_WORDS };
     int32_t *filtered = (int32_t *)s->work.filtered, *stack = (int32_t *)s->stack;
     for (int g = 0; g < CHIRP_GROUPS; g++) {
-        weigh(filtered + g * SPECTRUM_WORDS, s->spectra + g * GROUP_LENGTH, GROUP_LENGTH, sinc_filter, 1);
+        weigh(filtered + g * SPECTRUM_WORDS, s->spectra + g * GROUP_LENGTH, GROUP_LENGTH,
+              sinc_filter, 1);
     }
     for (int frame = 0; s->started && frame < STACKED_FRAMES; frame++) {
         int same = 0;
@@ -91,7 +96,9 @@ static void add_frame(state *s) {
     weigh(mean, s->stack + STACKED - CHIRP_GROUPS, CHIRP_GROUPS, &frame_mean_weight, 0);
     for (int i = 0; !s->started && i < SPECTRUM_WORDS; i++) background[i] = mean[i];
     add_doppler(s, s->macro_sums, s->spectra, s->background, &macro_plan);
-    for (int i = 0; i < SPECTRUM_WORDS; i++) background[i] += (mean[i] - background[i]) >> MTI_SHIFT;
+    for (int i = 0; i < SPECTRUM_WORDS; i++) {
+        background[i] += (mean[i] - background[i]) >> MTI_SHIFT;
+    }
     s->started = true;
 }
 

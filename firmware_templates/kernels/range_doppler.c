@@ -1,6 +1,7 @@
 /* I and Q of chirps without a pause, to a range-Doppler matrix on a fixed logarithmic scale.
  *
- * Nothing can overflow. A sample is scaled to below 2^29, and each window's taps sum to under 1/2. */
+ * Nothing can overflow. A sample is scaled to below 2^29, and each window's taps sum to
+ * under 1/2. */
 #include "frontend_tables.h"
 
 #include "doppler.h"
@@ -19,13 +20,16 @@ static void transform_chirps(state *s, int first, int count) {
     for (int c = 0; c < count; c++) {
         int32_t(*kept)[RANGE_BINS] = s->spectra[CHIRPS_EARLIER + first + c];
         for (int bin = 0; bin < RANGE_BINS; bin++) {
-            UNROLL for (int part = 0; part < 2; part++) kept[part][bin] = s->work.fft[range_places[bin]][part][c];
+            UNROLL for (int part = 0; part < 2; part++) {
+                kept[part][bin] = s->work.fft[range_places[bin]][part][c];
+            }
         }
     }
 }
 
 static void draw_matrix(state *s) {
-    add_doppler(s, s->sums, s->spectra + CHIRPS_KEPT - matrix_plan.length, s->nothing, &matrix_plan);
+    add_doppler(s, s->sums, s->spectra + CHIRPS_KEPT - matrix_plan.length, s->nothing,
+                &matrix_plan);
     keep_hop(s->work.logs, s->sums, DOPPLER_POOL);
     uint32_t highest = 0;
     begin_update(s);

@@ -8,7 +8,10 @@
 static void to_levels(int32_t *values, int count) {
     for (int rx = 0; rx < RX; rx++) {
         int32_t total = 0;
-        for (int i = rx; i < CHIRP_LENGTH; i += RX) total += values[i] = (values[i] << FRACTION_BITS) / count;
+        for (int i = rx; i < CHIRP_LENGTH; i += RX) {
+            values[i] = (values[i] << FRACTION_BITS) / count;
+            total += values[i];
+        }
         for (int i = rx; i < CHIRP_LENGTH; i += RX) values[i] -= total / SAMPLES + leakage[i];
     }
 }

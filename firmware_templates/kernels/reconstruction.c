@@ -23,7 +23,8 @@ status PUBLIC(decide)(state *s, scratch *memory, const params *settings, verdict
     if (!take_latest(s, &memory->window, &out->skipped)) return NOT_READY;
     if (settings->range_rows && settings->range_rows < IMAGE_SIDE) {
         keep_rows(latest->images[0], settings->range_rows);
-        latest->contrast = latest->contrast * keep_rows(latest->images[1], settings->range_rows) / 255;
+        latest->contrast =
+            latest->contrast * keep_rows(latest->images[1], settings->range_rows) / 255;
     }
     out->frame = latest->frame;
     out->contrast = latest->contrast;

@@ -4,7 +4,9 @@ void PUBLIC(push_recorded)(state *s, const uint16_t *frames, size_t count) {
     for (; count--; frames += RX * CHIRPS * SAMPLES) {
         for (int c = 0; c < CHIRPS; c++) {
             for (int n = 0; n < SAMPLES; n++) {
-                for (int rx = 0; rx < RX; rx++) chirp[n * RX + rx] = frames[(rx * CHIRPS + c) * SAMPLES + n];
+                for (int rx = 0; rx < RX; rx++) {
+                    chirp[n * RX + rx] = frames[(rx * CHIRPS + c) * SAMPLES + n];
+                }
             }
             PUBLIC(push)(s, chirp, SAMPLES * RX);
         }

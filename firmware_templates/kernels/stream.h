@@ -83,6 +83,8 @@ FORCE_INLINE void end_update(state *s) {
 
 static status pending(const state *s) { return s->sequence != s->decided ? DECISION_DUE : SUCCESS; }
 
+const uint32_t PUBLIC(state_bytes) = sizeof(state);
+
 void PUBLIC(reset)(state *s) {
     unsigned char *bytes = (unsigned char *)s;
     for (size_t i = 0; i < sizeof *s; i++) bytes[i] = 0;
@@ -90,11 +92,14 @@ void PUBLIC(reset)(state *s) {
 
 status PUBLIC(push)(state *s, const uint16_t *samples, size_t count) {
     while (count) {
-        const size_t room = CHIRP_LENGTH - (size_t)s->partial_count, taken = count < room ? count : room;
+        const size_t room = CHIRP_LENGTH - (size_t)s->partial_count;
+        const size_t taken = count < room ? count : room;
         if (taken == CHIRP_LENGTH) {
             take_chirp(s, samples);
         } else {
-            for (size_t i = 0; i < taken; i++) s->partial[(size_t)s->partial_count + i] = samples[i];
+            for (size_t i = 0; i < taken; i++) {
+                s->partial[(size_t)s->partial_count + i] = samples[i];
+            }
             s->partial_count = taken == room ? 0 : s->partial_count + (int32_t)taken;
             if (taken == room) take_chirp(s, s->partial);
         }
