@@ -10,7 +10,7 @@ from radarc.codegen.frontend import state_consumers
 from radarc.dsp.base import Spec
 from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
-from radarc.report.summary import size_text
+from radarc.report.text import size_text
 
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 _SHOWN = 4

@@ -1,4 +1,4 @@
-"""What int8 costs a family, on its held-out windows."""
+"""What quantization costs a family, on its held-out windows."""
 
 from __future__ import annotations
 

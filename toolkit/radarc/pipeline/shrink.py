@@ -17,7 +17,7 @@ from radarc.quantize.plans import Forms, forms, shrunk
 from radarc.quantize.recipe import Recipe, layer_names
 from radarc.quantize.sensitivity import Sensitivity
 from radarc.report.front import is_usable
-from radarc.report.summary import size_text
+from radarc.report.text import size_text
 from radarc.runtime.build import Toolchain
 from radarc.target import Isa
 

@@ -15,7 +15,7 @@ from radarc.models import find_family
 from radarc.pipeline.options import check_count
 from radarc.pipeline.sensor import read_sensor
 from radarc.progress import tracked
-from radarc.report.summary import size_text
+from radarc.report.text import size_text
 from radarc.storage import staging
 
 _MAX_DURATION_S = 3600

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from radarc.report.metrics import METRICS
-from radarc.report.summary import estimate_text, printable, recordings_text
+from radarc.report.text import PRECISION_NAMES, estimate_text, printable, recordings_text
 
 
 def _rows(title: str, table: Mapping[str, Any]) -> Iterator[str]:
@@ -71,7 +71,7 @@ def _identity(own: Mapping[str, Any]) -> Iterator[str]:
 
 def evaluation_text(found: Mapping[str, Any]) -> str:
     lines = [
-        f"{found['precision']} model, {found['provenance']}",
+        f"{PRECISION_NAMES[found['precision']]} model, {found['provenance']}",
         f"On {found['windows']} windows of {found['recordings']} held-out "
         f"{recordings_text(found['data'])}; 95% intervals are over recordings",
     ]

@@ -8,7 +8,7 @@ from typing import Any
 
 from radarc.report.choices import recipe_label
 from radarc.report.errors import LEAST_SNR_DB, MAX_RESHAPING_LOSS
-from radarc.report.summary import count_text, printable, size_text
+from radarc.report.text import count_text, printable, size_text
 
 COSTS = {"flash_bytes": "flash", "ram_bytes": "RAM", "instructions": "instructions"}
 FIGURES = {"auroc": "AUROC", "snr_db": "SNR, dB", "changed": "changed, %"}

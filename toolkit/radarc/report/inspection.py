@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from radarc.report.summary import count_text, printable, size_text
+from radarc.report.text import count_text, printable, size_text
 
 _NAME_WIDTH = 28
 

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from radarc.firmware_templates.harness import Decision
-from radarc.report.summary import printable
+from radarc.report.text import printable
 
 _HISTORY = 60
 _BAR_WIDTH = 40

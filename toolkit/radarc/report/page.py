@@ -14,14 +14,8 @@ from radarc.report.choices import methods_text
 from radarc.report.cost_plots import front_plot, layer_plots, memory_plot
 from radarc.report.errors import worst_snr_db
 from radarc.report.front import FIGURES, front_points
-from radarc.report.summary import (
-    choice_rows,
-    count_text,
-    reshaping_rows,
-    resource_rows,
-    size_text,
-    verdict,
-)
+from radarc.report.summary import choice_rows, reshaping_rows, resource_rows, verdict
+from radarc.report.text import PRECISION_NAMES, count_text, size_text
 
 FORMAT_VERSION = 1
 
@@ -76,5 +70,6 @@ def write_report(folder: Path, report: Mapping[str, Any], pictures: Mapping[str,
         points=points,
         front=points and front_plot(points, found["original"], found.get("budget", {})),
         figure_names=FIGURES,
+        precision_names=PRECISION_NAMES,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")

@@ -16,6 +16,7 @@ from matplotlib.ticker import NullLocator
 from radarc.dsp.base import Spec
 from radarc.ir.graph import Array
 from radarc.report.metrics import roc_points
+from radarc.report.text import PRECISION_NAMES
 
 if TYPE_CHECKING:
     from radarc.report.accuracy import HeldOut
@@ -52,7 +53,7 @@ def _score_scatter(axis: Axes, data: HeldOut, index: int, scale: str) -> None:
         )
     axis.axvline(exact.thresholds[index], color="black", ls="--", lw=0.6)
     axis.axhline(integer.thresholds[index], color="black", lw=0.6)
-    axis.set(xlabel="float score", ylabel="int8 score", xscale=scale, yscale=scale)
+    axis.set(xlabel="float score", ylabel="integer score", xscale=scale, yscale=scale)
     axis.set_title("x: the decision changed", fontsize=10)
 
 
@@ -78,16 +79,16 @@ def score_plots(data: HeldOut) -> str:
             for group, windows, colour in (own for own in groups if own[1].any()):
                 style = {"alpha": 0.4, "label": group} if filled else {"histtype": "step"}
                 spread.hist(scores[windows], bins, color=colour, **style)
-            line = "-" if filled else "--"
+            line, called = "-" if filled else "--", PRECISION_NAMES[precision]
             threshold = judged.thresholds[index]
-            spread.axvline(threshold, color="black", ls=line, lw=1, label=f"{precision} threshold")
+            spread.axvline(threshold, color="black", ls=line, lw=1, label=f"{called} threshold")
             chosen = members | data.disturber_alone
             rates = roc_points(scores[chosen], members[chosen])
-            roc.plot(*rates, line, color=PERSON if filled else "black", lw=1.2, label=precision)
+            roc.plot(*rates, line, color=PERSON if filled else "black", lw=1.2, label=called)
         _score_scatter(scatter, data, index, "log" if is_error else "linear")
         spread.set(ylabel="windows", xlabel="score (MSE)" if is_error else "score (logit, negated)")
         spread.set(**{"xscale" if is_error else "yscale": "log"})
-        spread.set_title(f"{title}: int8 filled, float outlined", fontsize=10)
+        spread.set_title(f"{title}: integer filled, float outlined", fontsize=10)
         for axis in (spread.xaxis, spread.yaxis, scatter.xaxis, scatter.yaxis):
             # Powers of ten are typeset as mathematics, which takes longer than all the rest.
             axis.set_major_formatter("{x:g}")

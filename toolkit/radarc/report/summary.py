@@ -2,38 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from radarc.report.choices import methods_text, promotion_text, recipe_label
-
-
-def size_text(count: int) -> str:
-    if count < 1024:
-        return f"{count} B"
-    if count >= 2**30:
-        return f"{count / 2**30:.2f} GiB"
-    return f"{count / 2**20:.2f} MiB" if count >= 2**20 else f"{count / 1024:.1f} KiB"
-
-
-def count_text(count: int) -> str:
-    return f"{count / 1e6:.2f} M" if count >= 100_000 else f"{count:,}"
-
-
-def printable(lines: Iterable[str]) -> str:
-    """Names come from the user's files, and must not steer the terminal."""
-    return "\n".join(
-        "".join(c if c.isprintable() else "?" for c in line).rstrip() for line in lines
-    )
-
-
-def estimate_text(figure: Mapping[str, Any]) -> str:
-    interval = " ({:.1f} to {:.1f})".format(*figure["interval"]) if figure["interval"] else ""
-    return f"{figure['value']:z.1f}{interval}"
-
-
-def recordings_text(origin: str) -> str:
-    return "simulated recordings" if origin == "simulated" else "recordings"
+from radarc.report.text import count_text, estimate_text, recordings_text, size_text
+from radarc.report.text import printable as printable  # The command line takes it from here.
 
 
 def resource_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -72,12 +46,12 @@ def _accuracy_rows(figures: Mapping[str, Any]) -> list[tuple[str, str]]:
         )
     ]
     for name, own in figures["classes"].items():
-        exact, int8 = own["float"]["auroc"], own["int8"]["auroc"]
-        text = f"int8 {estimate_text(int8)}, float {exact['value']:.1f}"
+        exact, integer = own["float"]["auroc"], own["int8"]["auroc"]
+        text = f"integer {estimate_text(integer)}, float {exact['value']:.1f}"
         rows.append(("AUROC" if len(rows) == 1 else "", f"{name.replace('_', ' ')}: {text}"))
     shares = (f"{v:.0f}% of {k.replace('_', ' ')}" for k, v in figures["int8_presence"].items())
     rows += [
-        (name, f"int8 {own['int8']:.1f}, float {own['float']:.1f}")
+        (name, f"integer {own['int8']:.1f}, float {own['float']:.1f}")
         for name, own in figures["quality"].items()
     ]
     return [*rows, ("Accepted", ", ".join(shares))]

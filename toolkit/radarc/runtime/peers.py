@@ -25,7 +25,7 @@ _ROUNDS = 15
 def peers(
     graph: Graph, tflite: bytes, onnx: bytes | None, codes: Mapping[str, Array]
 ) -> dict[str, Call]:
-    """One inference in int8, on one thread. ONNX Runtime needs the float model."""
+    """One quantized inference, on one thread. ONNX Runtime needs the float model."""
     makers = {"XNNPACK": partial(_xnnpack, tflite, codes)}
     if onnx:
         real = {t.name: t.q.decode(codes[t.name]).astype(np.float32) for t in graph.inputs}
