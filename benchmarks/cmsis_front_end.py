@@ -20,7 +20,7 @@ from radarc.models.hood.design import PAPER_RADAR, WINDOW_S
 from radarc.radar.simulator import Scene, simulate
 from radarc.runtime.build import Toolchain, compile_library
 from radarc.runtime.emulator import Emulator
-from radarc.runtime.features import in_sensor_order, window_in
+from radarc.runtime.features import in_sensor_order, new_state, window_in
 from radarc.runtime.link import linked_image
 from radarc.target import TARGETS
 
@@ -111,10 +111,8 @@ def measure(
         compile_library(folder, tools, folder / "lib.a")
         image = linked_image(folder / "lib.a", NAME, Toolchain(TARGET, tools.gcc))
     machine = Emulator(image, TARGET.unicorn_cpu or "")
-    size = int.from_bytes(machine.read(f"{NAME}_state_bytes", 4), "little")
-    state = np.empty(-(-size // 8), np.uint64)
+    state = new_state(machine)
     earlier, hop = np.split(in_sensor_order(frames), [-SPEC.hop_frames])
-    machine.call(f"{NAME}_reset", state)
     machine.call(f"{NAME}_push", state, earlier, earlier.size)
     count = machine.count_instructions(lambda: machine.call(f"{NAME}_push", state, hop, hop.size))
     return round(count / SPEC.hop_s), window_in(state, SPEC).images

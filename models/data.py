@@ -65,6 +65,15 @@ def classes_in(family: Family, entries: Sequence[Entry]) -> tuple[str, ...]:
     return tuple(found)
 
 
+def origin_of(entries: Sequence[Entry]) -> str:
+    return "simulated" if all(entry.is_simulated for entry in entries) else "recorded"
+
+
+def roles_in(record: DataRecord | None) -> dict[str, list[str]]:
+    """As a manifest lists them: fingerprints by their role, and the rooms that trained."""
+    return {**record.roles, "training_rooms": record.training_rooms} if record else {}
+
+
 def recorded_windows(family: Family, entries: Sequence[Entry], spec: Spec) -> Labelled:
     """Those that have a label and no sensor fault."""
     parts, faults = [], 0
@@ -116,7 +125,7 @@ def split_windows(
         )
     trained = {entry.room for entry in split.roles[TRAIN] if entry.room and trains}
     record = DataRecord(
-        origin="simulated" if all(entry.is_simulated for entry in entries) else "recorded",
+        origin=origin_of(entries),
         split_by=split.by,
         roles={**roles, TRAIN: sorted({*seen, *roles[TRAIN]})},
         training_rooms=sorted(trained.union(earlier.training_rooms if earlier else ())),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from radarc.ir.graph import Array
+from radarc.ir.graph import Array, evenly_spaced
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Labelled:
         return Labelled(*(values[chosen] for values in vars(self).values()))
 
     def at_most(self, count: int) -> Labelled:
-        return self[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)]
+        return self[evenly_spaced(len(self), count)]
 
 
 @dataclass(frozen=True)

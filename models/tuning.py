@@ -12,12 +12,13 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 from radarc.errors import GateError
-from radarc.ir.graph import Array, Graph, Node
+from radarc.ir.graph import Array, Graph, Node, sample_count
 from radarc.models.differentiable import linear, unweighted, with_value
 from radarc.models.distributed import Team
 from radarc.models.training import Run, fit
 from radarc.ops import Linear
 from radarc.quantize.convert import as_bias
+from radarc.quantize.rounding import INT4, INT8
 
 BATCH = 16
 # In units of a channel's own weights, since batch normalisation has left those of any size.
@@ -59,7 +60,7 @@ class _Layer(nn.Module):
         )
         op = replace(self.op, weights=weights.detach().numpy(), bias=bias.detach().numpy())
         if self.steps is not None:
-            limits = (-8, 7) if op.weight_bits == 4 else (-127, 127)
+            limits = INT4 if op.weight_bits == 4 else INT8
             codes = np.round(op.weights / self.steps).clip(*limits)
             op = replace(op, weights=codes * self.steps)
             weights = with_value(op.weights, weights)
@@ -93,7 +94,7 @@ class Student(nn.Module):
         return self.graph.with_nodes(nodes), {name: own for name, (_, own) in found.items()}
 
     def forward(self, samples: Mapping[str, Array]) -> dict[str, torch.Tensor]:
-        (graph, parameters), count = self.state(), len(next(iter(samples.values())))
+        (graph, parameters), count = self.state(), sample_count(samples)
         scales = {t.name: t.q for t in (*graph.inputs, *graph.producers) if t.quantization}
         codes = graph.run(graph.encode(samples)) if scales else {}
 
@@ -121,7 +122,7 @@ def fine_tune(
     """The weights that did best on samples set aside, which may be those that it started with."""
     wanted = {name: torch.tensor(own) for name, own in teacher.predict(samples).items()}
     powers = {name: float(own.var(correction=0)) or 1.0 for name, own in wanted.items()}
-    order = np.random.default_rng(0).permutation(len(next(iter(samples.values()))))
+    order = np.random.default_rng(0).permutation(sample_count(samples))
     checked, trained = np.split(order, [min(len(order) // _CHECKED_SHARE, _MAX_CHECKED)])
     checked = checked if len(checked) else trained
     student = Student(graph, twin, {name: own[order[:8]] for name, own in samples.items()})

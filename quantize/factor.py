@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from radarc.errors import InputError
-from radarc.ir.graph import Array, Graph, Node
+from radarc.ir.graph import Array, Graph, Node, sample_count
 from radarc.ops import Conv, Linear
 from radarc.ops.limits import UNLIMITED
 
@@ -16,7 +16,8 @@ _MAX_ROWS = 2000
 _PROBE = 0.01  # of the outputs' spread
 
 
-def can_factor(node: Node) -> bool:
+def is_plain_conv(node: Node) -> bool:
+    """Of one group, and with no scales that bind its weights."""
     return isinstance(node.op, Conv) and node.op.groups(node) == 1 and node.op.weight_scales is None
 
 
@@ -30,7 +31,7 @@ def layer_sums(graph: Graph, samples: Mapping[str, Array], names: list[str]) -> 
     nodes = [node for node in graph.nodes if node.output.name in names]
     parts: dict[str, list[Array]] = {name: [] for name in names}
     upstream = replace(graph, outputs=tuple(node.input for node in nodes)).with_nodes(graph.nodes)
-    share, rng = _MAX_ROWS / len(next(iter(samples.values()))), np.random.default_rng(0)
+    share, rng = _MAX_ROWS / sample_count(samples), np.random.default_rng(0)
     for batch in graph.batches(samples, 16) if names else ():
         values = upstream.run(batch)
         for node in nodes:

@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from radarc.ir.graph import Array, Graph, Node, spread
+from radarc.ir.graph import Array, Graph, Node, sample_count, spread
 from radarc.ops import Linear
 from radarc.ops.limits import clipped
 from radarc.quantize.convert import as_bias
 from radarc.quantize.recipe import Recipe
-from radarc.quantize.rounding import INT4, compensated, int4_scales
+from radarc.quantize.rounding import INT4, INT8, compensated, int4_scales
 from radarc.threads import side_by_side
 
 _USUAL_VALUES, _LEAST_SAMPLES = 4e7, 256  # Small networks take more samples than the least.
@@ -35,7 +35,7 @@ def _walk(graph: Graph, exact: Graph, samples: Mapping[str, Array], fit: Fit) ->
     floats = spread(
         samples, int(min(max(_USUAL_VALUES // sum(sizes), _LEAST_SAMPLES), max(most, 1)))
     )
-    count = len(next(iter(floats.values())))
+    count = sample_count(floats)
     found = {
         t.name: t.q.encode(floats[t.name]) if t.quantization else floats[t.name]
         for t in graph.inputs
@@ -86,7 +86,7 @@ def fit_integer_layers(
         scales, is_free = op.weight_scales, original.weight_scales is None
         if is_free and recipe.rounding == "compensated" and op.weights[0].size > 1:
             inputs = (codes.astype(np.float32) - source.zero_point) * np.float32(source.scale)
-            op = replace(op, weights=compensated(original, scales, (-127, 127), inputs, wanted))
+            op = replace(op, weights=compensated(original, scales, INT8, inputs, wanted))
         sums = _in_pieces(partial(op.integer_sums, node), node.output.size, codes)
         # A layer that came quantized keeps its bias as well.
         if recipe.correct_bias and (is_free or op.weight_bits == 4):

@@ -14,6 +14,7 @@ import numpy as np
 from radarc.ir.graph import Graph, Node, Tensor
 from radarc.ops import Conv, LeakyRelu, Reshape
 from radarc.ops.limits import RELU, UNLIMITED
+from radarc.quantize.factor import is_plain_conv
 
 
 def split_leaky(graph: Graph, layers: Iterable[str]) -> Graph:
@@ -26,21 +27,17 @@ def split_leaky(graph: Graph, layers: Iterable[str]) -> Graph:
     return graph
 
 
-def _is_plain(node: Node) -> bool:
-    return isinstance(node.op, Conv) and node.op.groups(node) == 1 and node.op.weight_scales is None
-
-
 def _chain(graph: Graph, layer: Node) -> list[Node] | None:
     """The layer, its LeakyReLU, any flattening, and the one layer that reads the result."""
     leaky = graph.sole_consumer(layer.output)
-    if not (_is_plain(layer) and leaky and isinstance(leaky.op, LeakyRelu)):
+    if not (is_plain_conv(layer) and leaky and isinstance(leaky.op, LeakyRelu)):
         return None
     assert isinstance(layer.op, Conv)
     chain, channels = [layer, leaky], layer.output.shape[-1]
     while (node := graph.sole_consumer(chain[-1].output)) and node.input.shape[-1] % channels == 0:
         chain.append(node)
         if not isinstance(node.op, Reshape):
-            return chain if _is_plain(node) and layer.op.limits == UNLIMITED else None
+            return chain if is_plain_conv(node) and layer.op.limits == UNLIMITED else None
     return None
 
 

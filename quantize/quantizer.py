@@ -14,7 +14,7 @@ from radarc.passes.layout import merge_layout
 from radarc.quantize.calibrate import Spreads, calibrate
 from radarc.quantize.convert import convert
 from radarc.quantize.equalize import equalize
-from radarc.quantize.factor import can_factor, factored, first_factor
+from radarc.quantize.factor import factored, first_factor, is_plain_conv
 from radarc.quantize.layerwise import fit_integer_layers, with_int4
 from radarc.quantize.leaky import split_leaky
 from radarc.quantize.recipe import Recipe, layer_names, matching
@@ -57,7 +57,7 @@ class Quantizer:
 
     def reshaped(self, recipe: Recipe, tune: Callable[[Graph], Graph]) -> Graph:
         """The float graph with the recipe's factors and int4 weights. `tune` follows each step."""
-        thin = [node.output.name for node in self.graph.nodes if can_factor(node)]
+        thin = [node.output.name for node in self.graph.nodes if is_plain_conv(node)]
         ranks = {n: r for key, r in recipe.ranks.items() for n in matching([key], thin, "ranks")}
         plain = [node.output.name for node in self.graph.nodes if isinstance(node.op, Conv)]
         packed = matching(recipe.int4, plain, "int4")

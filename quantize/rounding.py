@@ -11,7 +11,7 @@ _ROWS = 6000  # output pixels that a layer is fitted on
 _BLOCK = 768  # inputs whose correlations are taken together
 _MIN_SHRINKAGE = 1e-4
 _CLIPPINGS = np.linspace(1, 0.4, 13, dtype=np.float32)
-INT4 = (-8, 7)
+INT4, INT8 = (-8, 7), (-127, 127)  # the codes that weights may take
 
 
 def int4_scales(weights: Array) -> Array:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from radarc.ir.graph import Array, Graph, Node, Quantization, spread
+from radarc.ir.graph import Array, Graph, Node, Quantization, sample_count, spread
 from radarc.ops import Conv, Linear, Unary
-from radarc.quantize.factor import can_factor, factors, layer_sums, main_directions
+from radarc.quantize.factor import factors, is_plain_conv, layer_sums, main_directions
 from radarc.quantize.layerwise import as_int4
 
 Error = Callable[[Mapping[str, Array]], float]  # of real outputs, for the first few of the probe
@@ -40,7 +40,7 @@ class Sensitivity:
     def __init__(self, graph: Graph, probe: Mapping[str, Array], error: Error) -> None:
         self.graph, self._error = graph, error
         self.layers = [node for node in graph.nodes if isinstance(node.op, Linear)]
-        count = len(next(iter(probe.values()))) * _USUAL_LAYERS // max(len(self.layers), 1)
+        count = sample_count(probe) * _USUAL_LAYERS // max(len(self.layers), 1)
         self._values = graph.run({n: v[: max(count, _LEAST_SAMPLES)] for n, v in probe.items()})
 
     def _with(self, changes: Mapping[Node, tuple[Node, ...]]) -> float:
@@ -68,7 +68,7 @@ class Sensitivity:
         }
 
     def of_int4(self, samples: Mapping[str, Array]) -> dict[str, float]:
-        values, found = self.graph.run(spread(samples, len(next(iter(self._values.values()))))), {}
+        values, found = self.graph.run(spread(samples, sample_count(self._values))), {}
         for node in self.layers:
             if isinstance(node.op, Conv):
                 inputs = values[node.input.name]
@@ -83,7 +83,7 @@ class Sensitivity:
         for node, op in ops.items():
             sides = len(op.weights) + op.weights[0].size
             ranks = [rank for rank in RANKS if 1.5 * rank * sides <= op.weights.size]
-            if can_factor(node) and ranks and op.weights.size >= _SMALL * total:
+            if is_plain_conv(node) and ranks and op.weights.size >= _SMALL * total:
                 options[node] = ranks
         names = [node.output.name for node in options]
         sums, found = layer_sums(self.graph, spread(samples, _FITTED_SAMPLES), names), {}

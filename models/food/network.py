@@ -31,7 +31,7 @@ class Food(nn.Module):
         self.output_names = tuple(
             name for pair in compared_names(len(self.classes)) for name in pair if name != "frame"
         )
-        self.shape = (spec.image_shape[0], spec.image_shape[1] // rx, rx)
+        self.shape = spec.shape_by_antenna
         # Each layer halves the samples, and the chirps as long as there are several.
         sizes = [self.shape[:2]]
         for _ in design.widths:

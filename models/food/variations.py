@@ -7,7 +7,7 @@ import math
 import numpy as np
 import torch
 
-from radarc.dsp.raw import NEAR_LENGTH, RawFrames
+from radarc.dsp.raw import RawFrames
 from radarc.radar.simulator.render import beat_tones
 
 _NEAREST_M, _RIDGE = 0.2, 1e-3
@@ -15,14 +15,11 @@ _NEAREST_M, _RIDGE = 0.2, 1e-3
 
 class Variations:
     def __init__(self, spec: RawFrames) -> None:
-        self._shape = (spec.image_shape[0], spec.image_shape[1] // spec.radar.rx, spec.radar.rx)
+        self._shape = spec.shape_by_antenna
         tones = beat_tones(np.linspace(_NEAREST_M, 0.9 * spec.max_range_m, 400), spec.radar)
         tones -= tones.mean(axis=1, keepdims=True)
         if spec.near_only:
-            places = spec.near_stride * np.arange(NEAR_LENGTH)[:, None] + np.arange(
-                len(spec.near_taps)
-            )
-            tones = tones[:, places] @ (spec.near_taps / spec.near_taps.sum())
+            tones = tones[:, spec.near_places] @ (spec.near_taps / spec.near_taps.sum())
         # The samples are real, so turning an echo's phase takes the matrix that does it to tones.
         given, turned = (np.vstack([own.real, own.imag]) for own in (tones, 1j * tones))
         gram = given.T @ given

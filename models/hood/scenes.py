@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from radarc.models.family import OOD
 from radarc.radar.simulator import DISTURBERS, Scene
 
 CLASSES = ("static", "very_static")
-OOD = "ood"
 LABELS = (*CLASSES, OOD)
 ACTIVITIES = {
     "static": ("standing", "walking"),

@@ -49,6 +49,12 @@ class RawFrames(Spec):
         return (1, NEAR_LENGTH * rx) if self.near_only else (chirps, samples * rx)
 
     @property
+    def shape_by_antenna(self) -> tuple[int, int, int]:
+        """The image as (chirps, samples, rx)."""
+        rows, columns = self.image_shape
+        return rows, columns // self.radar.rx, self.radar.rx
+
+    @property
     def near_taps(self) -> Ints:
         window = np.hanning(self.radar.samples // 4 + 2)[1:-1]
         return np.round(window / window.sum() * 2**TAP_BITS).astype(np.int64)
@@ -56,6 +62,11 @@ class RawFrames(Spec):
     @property
     def near_stride(self) -> int:
         return (self.radar.samples - len(self.near_taps)) // (NEAR_LENGTH - 1)
+
+    @property
+    def near_places(self) -> Ints:
+        """(NEAR_LENGTH, taps): the sample that each tap reads."""
+        return self.near_stride * np.arange(NEAR_LENGTH)[:, None] + np.arange(len(self.near_taps))
 
     @property
     def max_range_m(self) -> float:
@@ -70,9 +81,8 @@ class RawFrames(Spec):
 
     def near(self, chirps: Ints) -> Ints:
         """From a frame (chirps, samples, rx) to (NEAR_LENGTH, rx)."""
-        taps, levels = self.near_taps, self.levels(chirps.sum(axis=0), len(chirps))
-        places = self.near_stride * np.arange(NEAR_LENGTH)[:, None] + np.arange(len(taps))
-        return taps @ levels[places] >> TAP_BITS
+        levels = self.levels(chirps.sum(axis=0), len(chirps))
+        return self.near_taps @ levels[self.near_places] >> TAP_BITS
 
 
 def raw_windows(spec: RawFrames, frames: FrameSource) -> Iterator[Window]:

@@ -23,15 +23,23 @@ MAX_TENSOR_SIZE = 1 << 26
 _VALUES_AT_ONCE = 100_000  # in an average tensor: enough to outweigh the Python around each op
 
 
+def sample_count(samples: Mapping[str, Array]) -> int:
+    return len(next(iter(samples.values())))
+
+
+def evenly_spaced(total: int, count: int) -> Array:
+    """At most `count` indices below `total`."""
+    return np.linspace(0, total - 1, min(count, total)).round().astype(int)
+
+
 def spread(samples: Mapping[str, Array], count: int) -> dict[str, Array]:
     """At most `count` of them, evenly spaced."""
-    total = len(next(iter(samples.values())))
-    chosen = np.linspace(0, total - 1, min(count, total)).round().astype(int)
+    chosen = evenly_spaced(sample_count(samples), count)
     return {name: values[chosen] for name, values in samples.items()}
 
 
 def _pieces(samples: Mapping[str, Array], step: int) -> Iterator[dict[str, Array]]:
-    for start in range(0, len(next(iter(samples.values()))), step):
+    for start in range(0, sample_count(samples), step):
         yield {name: values[start : start + step] for name, values in samples.items()}
 
 
@@ -198,7 +206,7 @@ class Graph:
         return self._run(inputs, {})
 
     def _run(self, inputs: Mapping[str, Array], drop: Mapping[Node, list[str]]) -> dict[str, Array]:
-        values, count = dict(inputs), len(next(iter(inputs.values())))
+        values, count = dict(inputs), sample_count(inputs)
         for node in self.nodes:
             if node.output.name not in values:
                 result = node.run(*(values[tensor.name] for tensor in node.inputs))
@@ -235,7 +243,7 @@ class Graph:
         for tensor, readers in list(self.consumers.items()):
             if readers and tensor not in self.outputs:
                 drop[readers[-1]].append(tensor.name)
-        count, sizes = len(next(iter(inputs.values()))), [n.output.size for n in self.nodes]
+        count, sizes = sample_count(inputs), [n.output.size for n in self.nodes]
         pieces = ceil(count * sum(sizes) / len(sizes) / _VALUES_AT_ONCE)
         if pieces > 1:
             pieces += pieces % 2  # so that two threads end together

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,10 +11,9 @@ import numpy as np
 
 from radarc.fixedpoint import round_away, shift_right, split_multiplier, split_short_multiplier
 from radarc.ir.graph import Array, Node, Quantization
-from radarc.ops.limits import NOT_WIDE
+from radarc.ops.limits import INT16, NOT_WIDE
 from radarc.ops.unary import CODES, Unary
 
-_INT16 = (-(2**15), 2**15 - 1)
 _TIE_MARGIN = 2e-5  # steps: what single precision may be off by
 
 
@@ -78,8 +78,8 @@ class Squash(Unary):
         low, high = (SIGMOID_KNOTS[np.minimum(knot + step, 255)] for step in (0, 1))
         return self._finish((low << bits) + past * (high - low), knot >= 255, scaled < 0)
 
-    def _finish(self, level: Array, saturated: Array, negative: Array) -> Array:
-        raise NotImplementedError
+    @abstractmethod
+    def _finish(self, level: Array, saturated: Array, negative: Array) -> Array: ...
 
 
 class Sigmoid(Squash):
@@ -115,8 +115,8 @@ class HardSwish(Unary):
         fine = node.input.q.steps(codes) << 7
         (gain, gain_shift), (slope, slope_shift) = map(split_short_multiplier, self._factors(node))
         if slope_shift > 0:
-            ramp = _mul_q15(np.clip(fine << slope_shift - 1, *_INT16), slope)
-            ramp = np.clip(2 * ramp, *_INT16)
+            ramp = _mul_q15(np.clip(fine << slope_shift - 1, *INT16), slope)
+            ramp = np.clip(2 * ramp, *INT16)
         else:
             ramp = shift_right(_mul_q15(fine, slope), -slope_shift)
         product = ((ramp + 2**15) >> 1) * _mul_q15(fine, gain)

@@ -15,6 +15,7 @@ RELU: Limits = (0, math.inf)
 RELU6: Limits = (0, 6)
 RELU1: Limits = (-1, 1)
 FUSABLE = (RELU, RELU6, RELU1)
+INT16 = (-(2**15), 2**15 - 1)
 NOT_WIDE = "TFLite Micro has no 16-bit form of it"
 OVERFLOWS = "its 32-bit sums can overflow on some input"
 

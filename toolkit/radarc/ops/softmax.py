@@ -19,12 +19,12 @@ from radarc.fixedpoint import (
     to_q31,
 )
 from radarc.ir.graph import Array, Node, Op, Quantization, Shape
+from radarc.ops.limits import INT16
 
 # The int8 method shifts by more than 31 bits, and the interpreters abort, once the exponentials
 # sum to this. Every probability is then below half a step.
 SAFE_SUM = 512
 _SUM_BITS = 12  # above the binary point
-_INT16 = (-(2**15), 2**15 - 1)
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _one_over_one_plus(fraction: Array) -> Array:
 
 
 def _interpolate(table: Array, values: Array) -> Array:
-    knot, past = np.divmod(np.clip(values, *_INT16) + 2**15, 128)
+    knot, past = np.divmod(np.clip(values, *INT16) + 2**15, 128)
     return table[knot] + (((table[knot + 1] - table[knot]) * past + 64) >> 7)
 
 
@@ -153,4 +153,4 @@ def _knots(function: Callable[[Array], Array], width: int, first_step: int) -> A
     chord = round_away((exact[1:] + rounded[:-1].astype(single)) / single(2))
     middle = round_away(function(places[:-1] + step / single(2)) * gain)
     rounded[:-1] -= round_away((chord - middle) / 2)
-    return np.clip(rounded, *_INT16).astype(np.int64)
+    return np.clip(rounded, *INT16).astype(np.int64)

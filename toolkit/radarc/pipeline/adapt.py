@@ -11,7 +11,7 @@ from radarc.models.checkpoint import Checkpoint, DataRecord
 from radarc.models.collision.family import FAMILY
 from radarc.models.collision.labels import COLLISION
 from radarc.models.collision.online import most_uncertain, retrained, split_in_time
-from radarc.models.data import recorded_windows
+from radarc.models.data import origin_of, recorded_windows
 from radarc.models.labelled import Labelled
 from radarc.models.weights import finished
 from radarc.pipeline.detector import Detector, bundle_detector
@@ -62,10 +62,7 @@ def adapt(
     announce(f"Retraining on the {len(chosen)} most uncertain of {len(parts[TRAIN])} windows")
     network, curve = retrained(start, chosen, parts[THRESHOLDS], seed)
 
-    design, origin = (
-        start.description,
-        "simulated" if all(e.is_simulated for e in entries) else "recorded",
-    )
+    design, origin = start.description, origin_of(entries)
     seen = [*deployed.roles.get(TRAIN, ()), *(entry.fingerprint for entry in entries)]
     record = DataRecord(
         origin=origin, split_by="time", roles={TRAIN: seen, THRESHOLDS: [], TEST: []}

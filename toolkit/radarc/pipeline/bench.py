@@ -26,7 +26,7 @@ from radarc.runtime.foreign import ForeignMachine
 from radarc.runtime.machines import why_not_run
 from radarc.runtime.peers import Call, peers, time_in_turns
 from radarc.runtime.resources import checked_counts
-from radarc.runtime.verify_network import verification_inputs
+from radarc.runtime.verify_network import one_input
 from radarc.target import find_target
 
 DEFAULT_TARGETS = ("host", "cortex-a53")
@@ -49,14 +49,10 @@ def bench(
     onnx = None
     if Path(model).is_dir():
         model = Path(model, f"{open_manifest(Path(model))['name']}.tflite")
-        onnx = (
-            model.with_suffix(".onnx").read_bytes() if model.with_suffix(".onnx").exists() else None
-        )
+        if (in_float := model.with_suffix(".onnx")).exists():
+            onnx = in_float.read_bytes()
     source = Wishes().source(open_source(model, FamilyOptions(), NetworkOptions(data)))
-    inputs = {
-        name: codes[-1:]
-        for name, codes in verification_inputs(source.graph, source.typical_inputs).items()
-    }
+    inputs = one_input(source.graph, source.typical_inputs)
     buffers = list(inputs.values()), [np.empty(t.shape, t.q.dtype) for t in source.graph.outputs]
     results: dict[str, dict[str, Any]] = {}
     timed: dict[str, Call] = {}

@@ -15,6 +15,7 @@ from radarc.dsp.base import Spec
 from radarc.dsp.head import ReconstructionHead, hold_frames
 from radarc.dsp.parameters import PARAMS_MAGIC, PARAMS_VERSION, encode_parameters
 from radarc.errors import InputError
+from radarc.models.data import origin_of
 from radarc.models.scoring import accepting_threshold
 from radarc.pipeline.detector import Detector, bundle_detector, notes_path
 from radarc.pipeline.load import open_manifest
@@ -89,7 +90,7 @@ def calibrate(
         }
     result = {
         "radarc_params": PARAMS_VERSION,
-        "data": "simulated" if all(entry.is_simulated for entry in entries) else "recorded",
+        "data": origin_of(entries),
         "classes": classes,
         "max_range_m": (head.range_rows or spec.image_shape[0])
         * spec.max_range_m

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, get_args
 
+from radarc.ir.graph import sample_count
 from radarc.pipeline.judges import Quality, probe_error
 from radarc.pipeline.problem import Problem
 from radarc.progress import announce
@@ -32,7 +33,7 @@ def best_methods(problem: Problem) -> Choice:
 
     def find() -> list[dict[str, Any]]:
         announce("Comparing ways to quantize")
-        samples = len(next(iter(problem.quantizer.samples.values())))
+        samples = sample_count(problem.quantizer.samples)
         is_large = samples * problem.quantizer.graph.macs > _LARGE_MACS
         # Fitting the layers is slow, and gains about as much with any ranges.
         rough = [

@@ -144,7 +144,7 @@ def checkpoint_detector(model: str | Path) -> Detector:
         raise InputError(
             f"{model} is a plain {kind.value} network. Give a checkpoint or a radar bundle."
         )
-    from radarc.models.data import stored_or_simulated
+    from radarc.models.data import roles_in, stored_or_simulated
     from radarc.models.weights import float_head, float_scorer, network_of
 
     checkpoint = open_checkpoint(model)
@@ -152,8 +152,6 @@ def checkpoint_detector(model: str | Path) -> Detector:
     family = find_family(design.family)
     spec = family.front_end(design)
     fitting = stored_or_simulated(family, design, spec, checkpoint.samples, THRESHOLDS)
-    roles = (
-        {**design.data.roles, "training_rooms": design.data.training_rooms} if design.data else {}
-    )
+    roles = roles_in(design.data)
     head = float_head(network, design, spec, fitting)
     return Detector(family, float_scorer(network, spec), head, design.provenance, roles)

@@ -16,7 +16,7 @@ from radarc.dsp.identity import IdentityHead
 from radarc.dsp.spec import FrontEnd
 from radarc.errors import InputError
 from radarc.models import FAMILIES
-from radarc.models.data import recorded_windows, simulated_set
+from radarc.models.data import origin_of, recorded_windows, simulated_set
 from radarc.pipeline.changes import changes_in
 from radarc.pipeline.detector import Detector, bundle_detector, checkpoint_detector
 from radarc.progress import announce
@@ -62,7 +62,7 @@ def evaluate(
     found = {
         "provenance": detector.provenance,
         "precision": "float" if detector.scorer.in_float else "int8",
-        "data": "simulated" if all(entry.is_simulated for entry in entries) else "recorded",
+        "data": origin_of(entries),
         "recordings": len(entries),
         "from_training_rooms": sum(
             e.room in detector.roles.get("training_rooms", ()) for e in entries

@@ -23,7 +23,7 @@ from radarc.frameworks.pytorch import RememberedModel
 from radarc.ir.graph import Graph, Quantization
 from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint, DataRecord, Description
-from radarc.models.data import simulated_set, split_windows
+from radarc.models.data import roles_in, simulated_set, split_windows
 from radarc.models.family import DEVELOPMENT, Family
 from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
@@ -172,7 +172,7 @@ def family_problem(
         provenance=design.provenance,
         onnx=exact.onnx,
         recording=recording,
-        recordings={**record.roles, "training_rooms": record.training_rooms} if record else {},
+        recordings=roles_in(record),
         family=family.name,
         checkpoint=checkpoint.to_bytes() if family.adapts else None,
         checks=checks,

@@ -11,7 +11,7 @@ import numpy as np
 
 from radarc.dsp.base import Spec
 from radarc.dsp.head import Head
-from radarc.ir.graph import Array, Graph, spread
+from radarc.ir.graph import Array, Graph, sample_count, spread
 from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
 from radarc.pipeline.samples import Samples
@@ -67,19 +67,19 @@ class OutputJudge:
     @cached_property
     def probe(self) -> Samples:
         few = spread(self.samples, _probe_size(self.exact))
-        order = np.random.default_rng(0).permutation(len(next(iter(few.values()))))
+        order = np.random.default_rng(0).permutation(sample_count(few))
         return {name: values[order] for name, values in few.items()}
 
     @property
     def original(self) -> Quality:
-        return {"samples": len(next(iter(self.samples.values())))}
+        return {"samples": sample_count(self.samples)}
 
     @cached_property
     def _wanted(self) -> tuple[Samples, Samples]:
         return self.exact.predict(self.probe), self.exact.predict(self.samples)
 
     def error(self, outputs: Mapping[str, Array]) -> float:
-        count = len(next(iter(outputs.values())))
+        count = sample_count(outputs)
         return self._quality({n: v[:count] for n, v in self._wanted[0].items()}, outputs)["error"]
 
     def assess(self, graph: Graph, predict: Predict) -> Quality:
@@ -156,7 +156,7 @@ class DecisionJudge:
         return {"samples": len(self.windows), **self._aurocs(*self._float)}
 
     def error(self, outputs: Mapping[str, Array]) -> float:
-        (head, judged), count = self._float, len(next(iter(outputs.values())))
+        (head, judged), count = self._float, sample_count(outputs)
         values = head.measure({**{n: own[:count] for n, own in self.probe.items()}, **outputs})
         scores = head.scores(values) * head.score_unit(self.spec)
         moved = replace(judged, scores=scores).margins - judged.margins[self._probed[:count]]

@@ -15,7 +15,7 @@ from radarc.progress import announce, console, tracked
 from radarc.quantize.recipe import Recipe
 from radarc.runtime.build import Toolchain
 from radarc.runtime.resources import checked_counts
-from radarc.runtime.verify_network import verification_inputs
+from radarc.runtime.verify_network import one_input
 
 Trial = dict[str, Any]  # recipe, quality, flash_bytes, ram_bytes and instructions
 
@@ -25,9 +25,7 @@ def _measure(problem: Problem, recipe: Recipe, tools: Toolchain, name: str) -> T
     with throwaway_bundle(name, source, tools.target) as (folder, _):
         built = Built(folder, tools)
         memory = built.memory()
-    inputs = {
-        n: v[-1:] for n, v in verification_inputs(source.graph, source.typical_inputs).items()
-    }
+    inputs = one_input(source.graph, source.typical_inputs)
     counts = checked_counts(built.own, source.graph, inputs)
     return {
         "recipe": recipe.fields,

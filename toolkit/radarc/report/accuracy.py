@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from radarc.data.dataset import NO_DISTURBER
 from radarc.ir.graph import Array
 from radarc.models.labelled import Words
 from radarc.report.judged import Judged, negatives_among
-from radarc.report.metrics import auroc, estimate, metric_draws, metric_estimates, resampled
+from radarc.report.metrics import auroc, estimate, metric_draws, metric_estimates, rate
 from radarc.runtime.checks import Check
 
 MAX_AUROC_LOSS = 0.5  # points
@@ -95,7 +95,7 @@ def _scene_figures(data: HeldOut) -> Iterator[dict[str, Any]]:
         }
 
 
-def changed_windows(data: HeldOut) -> list[dict[str, Any]]:
+def _changed_windows(data: HeldOut) -> list[dict[str, Any]]:
     """The farthest from a threshold first: those are the least a matter of chance."""
     exact, integer = data.by_precision["float"], data.by_precision["int8"]
     (changed,) = np.nonzero(exact.verdicts != integer.verdicts)
@@ -128,7 +128,6 @@ def reshaping_figures(data: HeldOut, original: Judged) -> dict[str, Any]:
 
 def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
     changed = 100.0 * (data.by_precision["float"].verdicts != data.by_precision["int8"].verdicts)
-    draws = [float(np.average(changed, weights=w)) for w in resampled(data.recording)]
     presence = data.by_precision["int8"].presence
     groups = {
         data.words.members: ~data.nobody,
@@ -143,10 +142,10 @@ def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
         "recordings": len(set(data.recording)),
         "classes": {name: _class_figures(data, i) for i, name in enumerate(data.classes)},
         "changed_decisions": {
-            **estimate(float(changed.mean()), draws),
+            **rate(changed, data.recording, 1),
             "count": int(np.count_nonzero(changed)),
         },
-        "changed_windows": changed_windows(data),
+        "changed_windows": _changed_windows(data),
         "int8_presence": {
             name: 100 * float(presence[g].mean()) for name, g in groups.items() if g.any()
         },
@@ -154,8 +153,12 @@ def accuracy_figures(data: HeldOut, origin: str) -> dict[str, Any]:
     }
 
 
+def worst_auroc_loss(figures: Mapping[str, Any]) -> float:
+    return max(own["auroc_loss"]["value"] for own in figures["classes"].values())
+
+
 def auroc_gate(
     figures: dict[str, Any], name: str = "int8 keeps the AUROC", limit: float = MAX_AUROC_LOSS
 ) -> Check:
-    loss = max(own["auroc_loss"]["value"] for own in figures["classes"].values())
+    loss = worst_auroc_loss(figures)
     return Check(name, loss <= limit, f"the worst class loses {loss:z.2f} points (limit {limit})")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from radarc.ir.graph import Array
+from radarc.ir.graph import Array, sample_count
 from radarc.report.layers import snr_db
 from radarc.runtime.checks import Check
 
@@ -19,6 +19,10 @@ MAX_RESHAPING_LOSS = 5  # points of AUROC
 LOW_SNR_DB = 20  # an error of a tenth of the signal
 
 
+def _has_classes(output: Array) -> bool:
+    return output.ndim == 2 and output.shape[1] > 1
+
+
 def error_figures(
     exact: Mapping[str, Array], found: Mapping[str, Array], data: str
 ) -> dict[str, Any]:
@@ -27,7 +31,7 @@ def error_figures(
     for name, wanted in exact.items():
         error = found[name].astype(np.float64) - wanted
         power, same = float(np.mean(error**2)), None
-        if wanted.ndim == 2 and wanted.shape[1] > 1:
+        if _has_classes(wanted):
             same = 100 * float(np.mean(wanted.argmax(axis=1) == found[name].argmax(axis=1)))
         outputs[name] = {
             "range": [float(wanted.min()), float(wanted.max())],
@@ -37,7 +41,7 @@ def error_figures(
             "is_large": power > 0 and snr_db(wanted, power) < LOW_SNR_DB,
             "same_top_class": same,
         }
-    return {"data": data, "samples": len(next(iter(exact.values()))), "outputs": outputs}
+    return {"data": data, "samples": sample_count(exact), "outputs": outputs}
 
 
 def worst_snr_db(figures: Mapping[str, Any]) -> float:
@@ -51,10 +55,7 @@ def worst_samples(
     """In the first output: those whose top class changes, and then those with the most error."""
     name = next(iter(exact))
     wanted, got = (own[name].reshape(len(places), -1) for own in (exact, found))
-    errors, has_classes = (
-        np.sqrt(np.mean((got - wanted) ** 2, axis=1)),
-        exact[name].ndim == 2 < wanted.shape[1] + 1,
-    )
+    errors, has_classes = np.sqrt(np.mean((got - wanted) ** 2, axis=1)), _has_classes(exact[name])
     tops = np.stack([wanted.argmax(axis=1), got.argmax(axis=1)], axis=1) * has_classes
     return [
         {

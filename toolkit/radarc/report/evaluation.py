@@ -13,7 +13,7 @@ from radarc.dsp.head import ReconstructionHead
 from radarc.ir.graph import Array
 from radarc.report.accuracy import scene_name
 from radarc.report.judged import negatives_among
-from radarc.report.metrics import estimate, metric_draws, metric_estimates, resampled
+from radarc.report.metrics import metric_draws, metric_estimates, rate
 
 ALARM_S = 60  # An alarm counts again for each further minute, so that "always on" is not just one.
 _MAX_DISTURBERS = 20
@@ -89,12 +89,6 @@ def count_alarms(accepted: Scored, head: ReconstructionHead, spec: Spec) -> Arra
     )
     since_start = accepted.time_s - accepted.time_s[starts][np.cumsum(starts) - 1]
     return starts | (np.diff(since_start // ALARM_S, prepend=0) > 0)
-
-
-def rate(events: Array, recording: Array, unit: float) -> dict[str, Any]:
-    """Events a window, times `unit`."""
-    draws = [unit * float(np.average(events, weights=weights)) for weights in resampled(recording)]
-    return estimate(unit * float(events.mean()), draws)
 
 
 def usage_figures(

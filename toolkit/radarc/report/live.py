@@ -11,6 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from radarc.dsp.head import SENSOR_FAULT
 from radarc.firmware_templates.harness import Decision
 from radarc.report.text import printable
 
@@ -25,7 +26,7 @@ def decision_line(decision: Decision) -> str:
 
 
 def _style(decision: Decision) -> str:
-    if decision.label == "sensor_fault":
+    if decision.label == SENSOR_FAULT:
         return "red"
     return (
         "green"

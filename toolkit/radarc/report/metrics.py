@@ -86,6 +86,12 @@ def estimate(value: float, draws: Array | list[float]) -> dict[str, Any]:
     }
 
 
+def rate(events: Array, recording: Array, unit: float) -> dict[str, Any]:
+    """Events a window, times `unit`."""
+    draws = [unit * float(np.average(events, weights=weights)) for weights in resampled(recording)]
+    return estimate(unit * float(events.mean()), draws)
+
+
 def metric_draws(scores: Array, person: Array, recording: Array) -> Array:
     """(resamples, METRICS). Each side needs two recordings."""
     enough = min(len(np.unique(recording[side])) for side in (person, ~person)) > 1

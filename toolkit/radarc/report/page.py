@@ -10,6 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from radarc.report.accuracy import worst_auroc_loss
 from radarc.report.choices import methods_text
 from radarc.report.cost_plots import front_plot, layer_plots, memory_plot
 from radarc.report.errors import worst_snr_db
@@ -35,7 +36,7 @@ def conclusion(report: Mapping[str, Any]) -> str:
     against = "the original float model" if report["reshaping"] else "float"
     if accuracy := report["accuracy"]:
         own = report["reshaping"] or {**accuracy, "changed": accuracy["changed_decisions"]["value"]}
-        loss = max(each["auroc_loss"]["value"] for each in own["classes"].values())
+        loss = worst_auroc_loss(own)
         data = "simulated" if accuracy["data"] == "simulated" else "recorded"
         text += f" Against {against}, on held-out {data} data, "
         text += f"it changes {own['changed']:.2f}% of the decisions, and "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from matplotlib.figure import Figure
 
@@ -23,5 +24,9 @@ def check_picture_path(output: str | Path) -> Path:
     return path
 
 
+def write_png(figure: Figure, file: Path | BinaryIO) -> None:
+    figure.savefig(file, format="png", dpi=110, metadata={"Software": None})
+
+
 def save_picture(figure: Figure, path: Path) -> None:
-    write_whole(path, partial(figure.savefig, format="png", dpi=110, metadata={"Software": None}))
+    write_whole(path, partial(write_png, figure))

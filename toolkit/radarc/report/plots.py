@@ -16,6 +16,7 @@ from matplotlib.ticker import NullLocator
 from radarc.dsp.base import Spec
 from radarc.ir.graph import Array
 from radarc.report.metrics import roc_points
+from radarc.report.pictures import write_png
 from radarc.report.text import PRECISION_NAMES
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from radarc.report.evaluation import Scored
 
 PERSON, DISTURBER, EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
-_DPI, _MAX_PLOTTED = 110, 4
+_MAX_PLOTTED = 4
 
 
 def _plain(name: str) -> str:
@@ -39,8 +40,14 @@ def new_figure(height: float) -> Figure:
 
 def encoded(figure: Figure) -> str:
     data = BytesIO()
-    figure.savefig(data, format="png", dpi=_DPI, metadata={"Software": None})
+    write_png(figure, data)
     return base64.b64encode(data.getvalue()).decode()
+
+
+def show_image(axis: Axes, codes: Array, spec: Spec) -> None:
+    extent = (-1, 1, 0, spec.max_range_m)
+    axis.imshow(codes, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
+    axis.set_xticks([])
 
 
 def _score_scatter(axis: Axes, data: HeldOut, index: int, scale: str) -> None:
@@ -116,10 +123,7 @@ def reconstructions(
     grid = figure.subplots(len(titles), len(columns), squeeze=False)
     for row, (title, axes) in enumerate(zip(titles, grid, strict=True)):
         for name, axis in zip(columns, axes, strict=True):
-            extent = (-1, 1, 0, spec.max_range_m)
-            image = codes[name][row, :, :, 0]
-            axis.imshow(image, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
-            axis.set_xticks([])
+            show_image(axis, codes[name][row, :, :, 0], spec)
             axis.tick_params(labelsize=7, left=name == columns[0], labelleft=name == columns[0])
             if row == 0:
                 owner = next((c for c, pairs in classes.items() if name in pairs), "input")
@@ -137,9 +141,7 @@ def input_pictures(titles: list[str], images: Array, spec: Spec) -> str:
         if spec.kind == "raw":
             axis.plot(image[0].reshape(-1, spec.radar.rx), lw=1)
         else:
-            extent = (-1, 1, 0, spec.max_range_m)
-            axis.imshow(image, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
-            axis.set_xticks([])
+            show_image(axis, image, spec)
     matrix = "range in metres upwards; Doppler across, approaching to the left"
     figure.supxlabel(
         "a chirp's codes at each antenna" if spec.kind == "raw" else matrix, fontsize=9

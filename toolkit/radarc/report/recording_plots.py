@@ -13,7 +13,7 @@ from radarc.dsp.spec import IMAGES, FrontEnd
 from radarc.ir.graph import Array
 from radarc.radar.config import RadarConfig
 from radarc.radar.recordings import Recording
-from radarc.report.plots import new_figure
+from radarc.report.plots import new_figure, show_image
 
 _MAX_COLUMNS = 500
 _MIN_CHIRPS, _GATHERED_FRAMES = 8, 32  # With few chirps, frames make up the slow time instead.
@@ -106,18 +106,10 @@ def recording_plots(
         for window, column in zip(windows, grid.T, strict=False):
             end_s = (int(recording.ticks(window.frame)) + 1) * spec.radar.frame_period_s
             for name, image, axis in zip(IMAGES, window.images, column, strict=True):
-                axis.imshow(
-                    image,
-                    vmin=-128,
-                    vmax=127,
-                    origin="lower",
-                    aspect="auto",
-                    extent=(-1, 1, 0, spec.max_range_m),
-                )
                 axis.set_title(
                     f"{name}, to {end_s:.1f} s{': sensor fault' * window.fault}", fontsize=9
                 )
-                axis.set_xticks([])
+                show_image(axis, image, spec)
         lower[0].suptitle(
             f"What compact HOOD sees in {spec.window_s:.3g} s: metres upwards, Doppler across",
             fontsize=10,

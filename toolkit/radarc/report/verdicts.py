@@ -10,7 +10,8 @@ import numpy as np
 from radarc.data.dataset import NO_DISTURBER
 from radarc.dsp.identity import IdentityHead
 from radarc.ir.graph import Array
-from radarc.report.evaluation import Scored, rate
+from radarc.report.evaluation import Scored
+from radarc.report.metrics import rate
 
 
 def _share(events: Array, among: Array, scored: Scored) -> dict[str, Any] | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from radarc.codegen.render import render_front_end
 from radarc.dsp.base import Spec, Window
-from radarc.firmware_templates.harness import Native
+from radarc.firmware_templates.harness import Machine, Native
 from radarc.runtime.build import native_library_of
 from radarc.target import HOST
 
@@ -33,14 +33,20 @@ def window_in(state: NDArray[np.uint64], spec: Spec) -> Window:
     return Window(frame, fields["images"].copy(), contrast, bool(fault))
 
 
+def new_state(machine: Machine) -> NDArray[np.uint64]:
+    """For a front end that was built alone."""
+    size = int.from_bytes(machine.read("frontend_state_bytes", 4), "little")
+    state = np.empty(-(-size // 8), np.uint64)
+    machine.call("frontend_reset", state)
+    return state
+
+
 def compiled_windows(
     library: Path, spec: Spec, blocks: Iterable[NDArray[np.uint16]]
 ) -> Iterator[Window]:
     """The same as `radarc.dsp.frontend.windows`, for a recording that comes in blocks of frames."""
     machine = Native(library)
-    size = int.from_bytes(machine.read("frontend_state_bytes", 4), "little")
-    state = np.empty(-(-size // 8), np.uint64)
-    machine.call("frontend_reset", state)
+    state = new_state(machine)
     count = 0
     for block in blocks:
         while len(block):

@@ -13,7 +13,7 @@ import numpy as np
 
 from radarc.codegen.schedule import Plan
 from radarc.firmware_templates.harness import Model
-from radarc.ir.graph import Array, Graph
+from radarc.ir.graph import Array, Graph, sample_count
 from radarc.runtime.build import Toolchain, compile_library, library_name
 from radarc.runtime.checks import Check, attempt, first_difference
 from radarc.runtime.interpreters import installed_oracles
@@ -45,11 +45,16 @@ def verification_inputs(graph: Graph, typical: Mapping[str, Array] | None) -> di
     return inputs
 
 
+def one_input(graph: Graph, typical: Mapping[str, Array] | None) -> dict[str, Array]:
+    """To measure on: a typical sample, where there are any."""
+    return {name: codes[-1:] for name, codes in verification_inputs(graph, typical).items()}
+
+
 def verify_network(
     graph: Graph, plan: Plan, builds: Mapping[Toolchain, Model], inputs: Mapping[str, Array]
 ) -> list[Check]:
     expected = graph.run(inputs)
-    count = len(next(iter(inputs.values())))
+    count = sample_count(inputs)
     any_model = next(iter(builds.values()))
     tflite = (any_model.folder / f"{any_model.manifest['name']}.tflite").read_bytes()
 
