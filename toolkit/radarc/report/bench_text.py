@@ -38,7 +38,7 @@ def bench_text(figures: Mapping[str, Any]) -> str:
             text = f"{count_text(own['instructions'])} instructions (emulated, not cycles)"
             text += f", an estimated {count_text(own['cycles'])} cycles" if own["cycles"] else ""
         elif name in peers:
-            text = f"{1e3 * own['time_s']:.3f} ms (quantized, on this machine, in turns with the above)"
+            text = f"{1e3 * own['time_s']:.3f} ms (quantized, timed in turns with the above)"
         else:
             ratios = (
                 f", {time / own['time_s']:.2f}x {peer}'s speed" for peer, time in peers.items()
