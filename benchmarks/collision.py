@@ -12,6 +12,7 @@ from radarc.dsp.base import Spec
 from radarc.frameworks.pytorch import TorchModel
 from radarc.ir.graph import Quantization
 from radarc.models.checkpoint import Checkpoint, Description
+from radarc.models.checkpoint_source import trained
 from radarc.models.collision import labels
 from radarc.models.collision.baselines import collision_baselines
 from radarc.models.collision.family import FAMILY
@@ -20,7 +21,7 @@ from radarc.models.collision.online import most_uncertain, retrained
 from radarc.models.data import simulated_set
 from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.scoring import Scorer
-from radarc.models.weights import network_of, trained, weights_of
+from radarc.models.weights import network_of, weights_of
 from radarc.pipeline.float_model import from_torch
 from radarc.progress import console
 from radarc.quantize.quantizer import Quantizer

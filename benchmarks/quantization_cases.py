@@ -13,10 +13,11 @@ from torch.nn import functional
 
 from radarc.ir.graph import Array
 from radarc.models import find_family
+from radarc.models.checkpoint_source import checkpoint_for
 from radarc.models.data import simulated_set
 from radarc.models.family import DEVELOPMENT
 from radarc.models.scoring import Scorer
-from radarc.models.weights import checkpoint_for, network_of
+from radarc.models.weights import network_of
 
 COUNT = 400
 Inputs = tuple[Array, ...]

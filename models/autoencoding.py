@@ -12,12 +12,12 @@ from torch.nn.functional import mse_loss
 from radarc.dsp.base import PIXEL_STEP
 from radarc.dsp.spec import IMAGES
 from radarc.models.distributed import Team
-from radarc.models.family import Recipe
+from radarc.models.family import TrainingRecipe
 from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.training import Curve, Run, fit
 
 
-def train_autoencoder(network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
+def train_autoencoder(network: Any, data: TrainingSet, recipe: TrainingRecipe, run: Run) -> Curve:
     """The network has an encoder for each image.
 
     Its `branches` are each class's decoder, and how many distorted windows go with a true one. Up

@@ -13,10 +13,10 @@ from torch import nn
 from radarc.dsp.base import Spec
 from radarc.dsp.range_doppler import RangeDoppler
 from radarc.ir.graph import Array
+from radarc.models.checkpoint_source import seeded
 from radarc.models.collision.baselines import collision_baselines
 from radarc.models.labelled import Labelled
 from radarc.models.training import Run, fit
-from radarc.models.weights import seeded
 from radarc.storage import digest
 
 _STEPS, _BATCH, _WIDTHS, _FEATURES = 600, 64, (16, 32, 32), 64

@@ -47,7 +47,7 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingRecipe:
     recordings: int  # simulated ones
     steps: int
     batch: int
@@ -61,9 +61,9 @@ class Family(ABC):
     window_s: ClassVar[float]
     classes: ClassVar[tuple[str, ...]]
     sizes: ClassVar[Mapping[str, Architecture]]
-    recipes: ClassVar[Mapping[str, Recipe]]  # from scratch, by size
-    adaptation: ClassVar[Recipe]  # the shipped weights, to another sensor or window
-    fine_tuning: ClassVar[Recipe]  # on a data set
+    recipes: ClassVar[Mapping[str, TrainingRecipe]]  # from scratch, by size
+    adaptation: ClassVar[TrainingRecipe]  # the shipped weights, to another sensor or window
+    fine_tuning: ClassVar[TrainingRecipe]  # on a data set
     nobody: ClassVar[str] = OOD  # the label of what no class should accept
     words: ClassVar[Words] = Words()
     options: ClassVar[tuple[str, ...]] = ("window", "hop", "hold")  # those that apply
@@ -109,7 +109,7 @@ class Family(ABC):
         """It takes (batch, 1, rows, columns) for each of `input_names`, and has `output_names`."""
 
     @abstractmethod
-    def train(self, network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve: ...
+    def train(self, network: Any, data: TrainingSet, recipe: TrainingRecipe, run: Run) -> Curve: ...
 
     def output_scales(self, graph: Graph, spreads: Spreads) -> Mapping[str, Quantization]:
         """Those that the head needs."""

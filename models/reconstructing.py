@@ -19,7 +19,7 @@ from radarc.ir.graph import Array, Graph
 from radarc.models.checkpoint import Description
 from radarc.models.distortions import DISTORTIONS, distortions_for
 from radarc.models.examples import Distortion
-from radarc.models.family import Family, Measure, Recipe, Tags
+from radarc.models.family import Family, Measure, Tags, TrainingRecipe
 from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.recorded import distorted_images
 from radarc.models.scoring import accepting_threshold
@@ -51,7 +51,7 @@ class Reconstructing(Family):
     def occupants(self, rng: np.random.Generator) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
         """The people and disturbers of one room's recordings in a data set: one for each class."""
 
-    def train(self, network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
+    def train(self, network: Any, data: TrainingSet, recipe: TrainingRecipe, run: Run) -> Curve:
         from radarc.models.autoencoding import train_autoencoder
 
         return train_autoencoder(network, data, recipe, run)

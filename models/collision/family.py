@@ -21,7 +21,7 @@ from radarc.ir.graph import Array, Graph
 from radarc.models.checkpoint import Description
 from radarc.models.collision import labels
 from radarc.models.collision.labels import COLLISION, NO_COLLISION
-from radarc.models.family import DEVELOPMENT, Architecture, Family, Measure, Recipe, Tags
+from radarc.models.family import DEVELOPMENT, Architecture, Family, Measure, Tags, TrainingRecipe
 from radarc.models.labelled import Labelled, TrainingSet, Words
 from radarc.models.recorded import Windows
 from radarc.radar.config import RadarConfig
@@ -51,11 +51,14 @@ class CollisionFamily(Family):
         "mobilenet": Architecture(64, (16, 576), 1024),
     }
     recipes = {
-        "compact": Recipe(500, 6000, 128, 3e-3),
-        "paper": Recipe(60, 600, 32, 5e-4),
-        "mobilenet": Recipe(60, 1500, 32, 5e-4),
+        "compact": TrainingRecipe(500, 6000, 128, 3e-3),
+        "paper": TrainingRecipe(60, 600, 32, 5e-4),
+        "mobilenet": TrainingRecipe(60, 1500, 32, 5e-4),
     }
-    adaptation, fine_tuning = Recipe(100, 1500, 128, 2e-3), Recipe(40, 800, 128, 5e-4)
+    adaptation, fine_tuning = (
+        TrainingRecipe(100, 1500, 128, 2e-3),
+        TrainingRecipe(40, 800, 128, 5e-4),
+    )
     words = Words("windows before a collision", "other windows", "", "a collision")
     options, selects_by_validation, adapts = ("window",), True, True
     dataset_size, windows_per_scene = (20, 30.0), 1 << 20
@@ -74,7 +77,7 @@ class CollisionFamily(Family):
 
         return CollisionNetwork(design)
 
-    def train(self, network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
+    def train(self, network: Any, data: TrainingSet, recipe: TrainingRecipe, run: Run) -> Curve:
         from radarc.models.collision.network import train_classifier
 
         return train_classifier(network, data, recipe, run)

@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from radarc.dsp.base import PIXEL_STEP
 from radarc.models.checkpoint import Description
 from radarc.models.collision.labels import COLLISION, best_f1
-from radarc.models.family import Recipe
+from radarc.models.family import TrainingRecipe
 from radarc.models.labelled import TrainingSet
 from radarc.models.training import Curve, Run, fit
 
@@ -110,7 +110,7 @@ class CollisionNetwork(nn.Module):
 
 
 def train_classifier(
-    network: CollisionNetwork, data: TrainingSet, recipe: Recipe, run: Run
+    network: CollisionNetwork, data: TrainingSet, recipe: TrainingRecipe, run: Run
 ) -> Curve:
     """Each class weighs in inversely to its share, and the weights with the best F1 are kept."""
     images, truth = (

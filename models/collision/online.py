@@ -12,11 +12,11 @@ from radarc.dsp.base import Spec
 from radarc.errors import InputError
 from radarc.ir.graph import Array
 from radarc.models.checkpoint import Checkpoint
+from radarc.models.checkpoint_source import trained
 from radarc.models.collision.family import FAMILY
 from radarc.models.collision.labels import AHEAD_S, COLLISION
 from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.training import Curve
-from radarc.models.weights import trained
 
 _STRETCH_S = 8.0
 _ROLES = (TRAIN, TRAIN, THRESHOLDS, TRAIN, TEST)  # of the stretches, in turn

@@ -24,8 +24,8 @@ from radarc.models.family import (
     Architecture,
     Family,
     Measure,
-    Recipe,
     Tags,
+    TrainingRecipe,
 )
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.models.labelled import Labelled, TrainingSet, Words
@@ -64,8 +64,14 @@ class FoodFamily(Family):
     radar, window_s = PAPER_RADAR, PAPER_RADAR.frame_period_s
     classes = tuple(f"person_{person + 1}" for person in range(_MEMBERS))
     sizes = {"compact": Architecture(1, (48, 32), 32), "paper": Architecture(0, (8, 16, 32), 24)}
-    recipes = {"compact": Recipe(6000, 6000, 64, 6e-3), "paper": Recipe(600, 1200, 12, 3e-3)}
-    adaptation, fine_tuning = Recipe(1500, 4000, 64, 6e-3), Recipe(0, 2000, 64, 3e-3)
+    recipes = {
+        "compact": TrainingRecipe(6000, 6000, 64, 6e-3),
+        "paper": TrainingRecipe(600, 1200, 12, 3e-3),
+    }
+    adaptation, fine_tuning = (
+        TrainingRecipe(1500, 4000, 64, 6e-3),
+        TrainingRecipe(0, 2000, 64, 3e-3),
+    )
     words = Words("members", "strangers", "frames without a face", "a member")
     options = ()
     has_open_classes, starts_from_shipped = True, False
@@ -94,7 +100,7 @@ class FoodFamily(Family):
 
         return Food(design, self.front_end(design))
 
-    def train(self, network: Any, data: TrainingSet, recipe: Recipe, run: Run) -> Curve:
+    def train(self, network: Any, data: TrainingSet, recipe: TrainingRecipe, run: Run) -> Curve:
         from radarc.models.food.train import train_food
 
         return train_food(network, data, recipe, run)

@@ -12,7 +12,7 @@ from torch.nn.functional import softplus
 from radarc.dsp.raw import RawFrames
 from radarc.ir.graph import Array
 from radarc.models.distributed import Team
-from radarc.models.family import OOD, Recipe
+from radarc.models.family import OOD, TrainingRecipe
 from radarc.models.food.family import BOUNDARY
 from radarc.models.food.network import Food, flat
 from radarc.models.food.variations import Variations
@@ -25,7 +25,7 @@ _IMPOSTORS = 2  # for each of one person's frames
 
 
 def train_food(
-    network: Food, data: TrainingSet, recipe: Recipe, run: Run, only: int | None = None
+    network: Food, data: TrainingSet, recipe: TrainingRecipe, run: Run, only: int | None = None
 ) -> Curve:
     """With `only`, that person's decoder and leaf are all that changes."""
     people = range(len(network.classes)) if only is None else [only]

@@ -11,7 +11,7 @@ from radarc.data.split import THRESHOLDS, TRAIN
 from radarc.dsp.head import ReconstructionHead
 from radarc.dsp.spec import FrontEnd
 from radarc.models.checkpoint import Description
-from radarc.models.family import Architecture, Recipe
+from radarc.models.family import Architecture, TrainingRecipe
 from radarc.models.hood import scenes
 from radarc.models.hood.design import PAPER_RADAR, RECONSTRUCTIONS, WINDOW_S
 from radarc.models.reconstructing import Reconstructing
@@ -26,8 +26,11 @@ class HoodFamily(Reconstructing):
     summary = "Whether a person is in the room"
     radar, window_s, classes = PAPER_RADAR, WINDOW_S, scenes.CLASSES
     sizes = {"compact": Architecture(32, (16, 16), 16), "paper": Architecture(64, (16, 64), 128)}
-    recipes = {"compact": Recipe(4000, 1200, 48, 6e-3), "paper": Recipe(1500, 1200, 16, 2e-3)}
-    adaptation, fine_tuning = Recipe(900, 800, 48, 5e-3), Recipe(600, 600, 48, 1e-3)
+    recipes = {
+        "compact": TrainingRecipe(4000, 1200, 48, 6e-3),
+        "paper": TrainingRecipe(1500, 1200, 16, 2e-3),
+    }
+    adaptation, fine_tuning = TrainingRecipe(900, 800, 48, 5e-3), TrainingRecipe(600, 600, 48, 1e-3)
     seen_disturbers = scenes.SEEN_DISTURBERS
     acceptance, hold_s, label_names = 0.9, 3.0, ReconstructionHead.label_names
 

@@ -12,7 +12,7 @@ from radarc.data.split import TEST, THRESHOLDS, TRAIN
 from radarc.dsp.head import SENSOR_FAULT
 from radarc.dsp.spec import FrontEnd
 from radarc.models.checkpoint import Description
-from radarc.models.family import DEVELOPMENT, OOD, Architecture, Recipe
+from radarc.models.family import DEVELOPMENT, OOD, Architecture, TrainingRecipe
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.models.labelled import Words
 from radarc.models.reconstructing import Reconstructing
@@ -34,8 +34,14 @@ class McroodFamily(Reconstructing):
         "compact": Architecture(32, (8, 16, 16), 16),
         "paper": Architecture(64, (16, 32, 64), 128),
     }
-    recipes = {"compact": Recipe(4500, 2500, 32, 6e-3), "paper": Recipe(1500, 600, 12, 3e-3)}
-    adaptation, fine_tuning = Recipe(1500, 1000, 32, 4e-3), Recipe(900, 800, 32, 1e-3)
+    recipes = {
+        "compact": TrainingRecipe(4500, 2500, 32, 6e-3),
+        "paper": TrainingRecipe(1500, 600, 12, 3e-3),
+    }
+    adaptation, fine_tuning = (
+        TrainingRecipe(1500, 1000, 32, 4e-3),
+        TrainingRecipe(900, 800, 32, 1e-3),
+    )
     acceptance, hold_s, label_names = 0.95, 0.0, (OOD, "in_distribution", SENSOR_FAULT)
     words = Words(accepted="in distribution")
     has_open_classes = True

@@ -8,12 +8,12 @@ from typing import Any
 from radarc.data.split import TEST, THRESHOLDS, TRAIN
 from radarc.errors import InputError
 from radarc.models.checkpoint import Checkpoint, DataRecord
+from radarc.models.checkpoint_source import finished
 from radarc.models.collision.family import FAMILY
 from radarc.models.collision.labels import COLLISION
 from radarc.models.collision.online import most_uncertain, retrained, split_in_time
 from radarc.models.data import origin_of, recorded_windows
 from radarc.models.labelled import Labelled
-from radarc.models.weights import finished
 from radarc.pipeline.detector import Detector, bundle_detector
 from radarc.pipeline.export import ExportError, export
 from radarc.pipeline.load import open_manifest

@@ -12,10 +12,11 @@ from radarc.data.split import TEST, THRESHOLDS, TRAIN
 from radarc.errors import InputError
 from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint, DataRecord
+from radarc.models.checkpoint_source import finished, trained
 from radarc.models.data import check_classes, split_windows, stored_or_simulated
 from radarc.models.food.train import train_food
 from radarc.models.labelled import Labelled, TrainingSet
-from radarc.models.weights import finished, network_of, trained
+from radarc.models.weights import network_of
 from radarc.pipeline.model_kind import open_checkpoint
 from radarc.pipeline.train import check_checkpoint_path
 

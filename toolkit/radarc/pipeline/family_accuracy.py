@@ -41,7 +41,7 @@ _ENOUGH_DECISIONS = 500  # to tell a share of 2%
 _MOST_MACS, _MACS_A_VALUE = 3e11, 160
 
 
-def affordable(windows: Labelled, graph: Graph, repeatedly: bool = False) -> Labelled:
+def affordable_windows(windows: Labelled, graph: Graph, repeatedly: bool = False) -> Labelled:
     """In NumPy an activation takes as long as many MACs, which tells if that is done often."""
     work = graph.macs + repeatedly * _MACS_A_VALUE * sum(tensor.size for tensor in graph.producers)
     return windows.at_most(int(np.clip(_MOST_MACS // max(work, 1), _ENOUGH_DECISIONS, 20_000)))
@@ -61,7 +61,7 @@ class FamilyEvaluator:
     seen_disturbers: tuple[str, ...] | None
 
     def __call__(self, compiled: Model, plan: Plan) -> Evaluation:
-        test, reference = affordable(self.held_out, self.original), self.variant.reference
+        test, reference = affordable_windows(self.held_out, self.original), self.variant.reference
         exact, integer = (
             self._in_float(reference),
             Scorer(self.spec, partial(compiled.infer, threads=THREADS), compiled.inputs, False),

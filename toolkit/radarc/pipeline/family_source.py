@@ -23,13 +23,14 @@ from radarc.frameworks.pytorch import RememberedModel
 from radarc.ir.graph import Graph, Quantization
 from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint, DataRecord, Description
+from radarc.models.checkpoint_source import checkpoint_for, code_of, differences
 from radarc.models.data import roles_in, simulated_set, split_windows
 from radarc.models.family import DEVELOPMENT, Family
 from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
-from radarc.models.weights import checkpoint_for, code_of, differences, network_of, weight_counts
+from radarc.models.weights import network_of, weight_counts
 from radarc.pipeline.budget import Budget, Needs
-from radarc.pipeline.family_accuracy import FamilyEvaluator, affordable
+from radarc.pipeline.family_accuracy import FamilyEvaluator, affordable_windows
 from radarc.pipeline.float_model import from_torch
 from radarc.pipeline.judges import DecisionJudge
 from radarc.pipeline.options import FamilyOptions, refuse_others
@@ -146,7 +147,7 @@ def family_problem(
     exact = from_torch(
         RememberedModel(key, network, example, output_names=network.output_names), None
     )
-    fitting = affordable(windows[THRESHOLDS], exact.graph, repeatedly=True)
+    fitting = affordable_windows(windows[THRESHOLDS], exact.graph, repeatedly=True)
     if TRAIN in windows or windows is checkpoint.samples:
         typical, validation = _recorded_validation(windows, fitting)
     else:
@@ -157,7 +158,7 @@ def family_problem(
         )
         validation = further[~joins]
     validation, scorer = (
-        affordable(validation, exact.graph, repeatedly=True).at_most(_VALIDATED),
+        affordable_windows(validation, exact.graph, repeatedly=True).at_most(_VALIDATED),
         Scorer.of(spec, exact.graph),
     )
     count = int(np.clip(_CALIBRATED_MACS // max(exact.graph.macs, 1), 128, _CALIBRATED))

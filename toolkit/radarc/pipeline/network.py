@@ -22,10 +22,10 @@ from radarc.passes.layout import merge_layout
 from radarc.pipeline.float_model import FloatModel, from_keras, from_onnx, from_tflite, from_torch
 from radarc.pipeline.judges import OutputJudge
 from radarc.pipeline.model_kind import Kind, title_of
-from radarc.pipeline.network_accuracy import NetworkEvaluator, affordable
+from radarc.pipeline.network_accuracy import NetworkEvaluator, affordable_count
 from radarc.pipeline.options import NetworkOptions
 from radarc.pipeline.problem import ENOUGH_TO_SPLIT, Problem, Variant
-from radarc.pipeline.radar_graph import behind_front_end, split_windows
+from radarc.pipeline.radar_graph import behind_front_end, split_for_thresholds
 from radarc.pipeline.radar_network import Classifier, RadarFrontEnd, Reconstruction
 from radarc.pipeline.samples import Samples, for_graph, read_samples
 from radarc.pipeline.source import Source
@@ -162,7 +162,7 @@ def _problem(
     aside = {name: np.concatenate([validation[name], judged[name]]) for name in fitted}
     return Problem(
         Quantizer(exact, fitted, fixed, aside=aside if is_split else None),
-        OutputJudge(exact, spread(validation, affordable(exact)), changed),
+        OutputJudge(exact, spread(validation, affordable_count(exact)), changed),
         finish,
         digest(origin, *(own.tobytes() for part in parts for own in part.values())),
         has_head=changed is not None,
@@ -201,7 +201,7 @@ def _radar_problem(
 ) -> Problem:
     assert options.front_end and options.head
     spec, recording, rule = options.front_end.spec, options.front_end.recording, options.head
-    fitting, held_out = split_windows(given, spec)
+    fitting, held_out = split_for_thresholds(given, spec)
     exact, as_source_inputs = behind_front_end(network.graph, spec, rule)
     fitting, held_out = (
         {t.name: part[t.name] for t in exact.inputs} for part in (fitting, held_out)

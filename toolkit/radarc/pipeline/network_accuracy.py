@@ -29,7 +29,7 @@ _COMPARED_MACS, _COMPARED_VALUES = 2e10, 2e7
 _MAX_COMPARED, _LAYER_SAMPLES = 2000, 24
 
 
-def affordable(graph: Graph, kept: tuple[Tensor, ...] = (), most: int = _MAX_COMPARED) -> int:
+def affordable_count(graph: Graph, kept: tuple[Tensor, ...] = (), most: int = _MAX_COMPARED) -> int:
     """How many samples to compare, if their ports and these tensors are held at once."""
     by_size = _COMPARED_VALUES // sum(t.size for t in (*graph.inputs, *graph.outputs, *kept))
     return int(np.clip(min(by_size, _COMPARED_MACS // max(graph.macs, 1)), 1, most))
@@ -48,7 +48,7 @@ class NetworkEvaluator:
         graph, reference = plan.graph, self.variant.reference
         numbered = {"": np.arange(len(self.samples[graph.inputs[0].name]))}
         samples, places = (
-            spread(own, affordable(self.original)) for own in (self.samples, numbered)
+            spread(own, affordable_count(self.original)) for own in (self.samples, numbered)
         )
         codes = graph.encode(samples)
         exact, results = reference.predict(samples), compiled.infer(codes)
@@ -69,7 +69,9 @@ class NetworkEvaluator:
             worst = worst_snr_db(reshaping)
             detail = f"the worst output's SNR is {worst:.1f} dB (limit {LEAST_SNR_DB})"
             gates.append(Check(RESHAPING_GATE, worst >= LEAST_SNR_DB, detail))
-        few = spread(samples, affordable(self.original, tuple(graph.producers), _LAYER_SAMPLES))
+        few = spread(
+            samples, affordable_count(self.original, tuple(graph.producers), _LAYER_SAMPLES)
+        )
         layers = layer_figures(plan, graph.run(graph.encode(few)), self.variant.twin.run(few))
         pictures = {"outputs": output_plots(exact, found)}
         return Evaluation(layers, pictures, gates, errors=figures, reshaping=reshaping)

@@ -20,7 +20,7 @@ MIN_WINDOWS = 64
 _BLOCK, _HELD_OUT_SHARE = 8, 4
 
 
-def split_windows(given: Samples, spec: FrontEnd) -> tuple[Samples, Samples]:
+def split_for_thresholds(given: Samples, spec: FrontEnd) -> tuple[Samples, Samples]:
     """Windows to fit on, and others to judge by. Neighbours overlap, so they go in blocks."""
     images, shape = next(iter(given.values()), np.zeros(0)), (2, spec.size, spec.size)
     if (

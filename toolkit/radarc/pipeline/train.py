@@ -8,9 +8,9 @@ from pathlib import Path
 from radarc.errors import InputError
 from radarc.models import find_family
 from radarc.models.checkpoint import Checkpoint
+from radarc.models.checkpoint_source import train_checkpoint
 from radarc.models.distributed import join_team
 from radarc.models.family import Family
-from radarc.models.weights import train_checkpoint
 from radarc.pipeline.model_kind import open_checkpoint
 from radarc.pipeline.options import check_count, refuse_others
 from radarc.pipeline.sensor import read_sensor
