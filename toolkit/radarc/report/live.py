@@ -19,22 +19,22 @@ _HISTORY = 60
 _BAR_WIDTH = 40
 
 
+def _is_held(decision: Decision) -> bool:
+    return decision.label == "presence" and not decision.accepted
+
+
 def decision_line(decision: Decision) -> str:
     scores = "  ".join(f"{name} {score:.4f}" for name, score in decision.scores.items())
-    held = "  (held)" if decision.label == "presence" and not decision.accepted else ""
+    held = "  (held)" if _is_held(decision) else ""
     return printable([f"{decision.time_s:8.2f} s  {decision.label:<12}  {scores}{held}"])
 
 
 def _style(decision: Decision) -> str:
     if decision.label == SENSOR_FAULT:
         return "red"
-    return (
-        "green"
-        if decision.accepted
-        else "yellow"
-        if decision.label == "presence"
-        else "bright_black"
-    )
+    if _is_held(decision):
+        return "yellow"
+    return "green" if decision.accepted else "bright_black"
 
 
 def _view(history: deque[Decision], limits: Mapping[str, float]) -> Group:
@@ -54,7 +54,7 @@ def _view(history: deque[Decision], limits: Mapping[str, float]) -> Group:
             bar,
             Text(f"{score:.4f}" + (f"  (accepts to {limits[name]:.4f})" if limits else "")),
         )
-    held = ", held" if latest.label == "presence" and not latest.accepted else ""
+    held = ", held" if _is_held(latest) else ""
     title = Text.assemble(
         f"{latest.time_s:.1f} s  ", (f" {latest.label}{held} ", f"bold reverse {_style(latest)}")
     )
