@@ -10,18 +10,13 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from radarc.report.accuracy import worst_auroc_loss
 from radarc.report.choices import methods_text
 from radarc.report.cost_plots import front_plot, layer_plots, memory_plot
 from radarc.report.errors import worst_snr_db
 from radarc.report.front import FIGURES, front_points
-from radarc.report.summary import (
-    choice_rows,
-    count_text,
-    reshaping_rows,
-    resource_rows,
-    size_text,
-    verdict,
-)
+from radarc.report.summary import choice_rows, reshaping_rows, resource_rows, verdict
+from radarc.report.text import PRECISION_NAMES, count_text, size_text
 
 FORMAT_VERSION = 1
 
@@ -41,7 +36,7 @@ def conclusion(report: Mapping[str, Any]) -> str:
     against = "the original float model" if report["reshaping"] else "float"
     if accuracy := report["accuracy"]:
         own = report["reshaping"] or {**accuracy, "changed": accuracy["changed_decisions"]["value"]}
-        loss = max(each["auroc_loss"]["value"] for each in own["classes"].values())
+        loss = worst_auroc_loss(own)
         data = "simulated" if accuracy["data"] == "simulated" else "recorded"
         text += f" Against {against}, on held-out {data} data, "
         text += f"it changes {own['changed']:.2f}% of the decisions, and "
@@ -76,5 +71,6 @@ def write_report(folder: Path, report: Mapping[str, Any], pictures: Mapping[str,
         points=points,
         front=points and front_plot(points, found["original"], found.get("budget", {})),
         figure_names=FIGURES,
+        precision_names=PRECISION_NAMES,
     )
     (folder / "report.html").write_text(page, encoding="utf-8")

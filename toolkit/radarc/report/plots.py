@@ -16,13 +16,15 @@ from matplotlib.ticker import NullLocator
 from radarc.dsp.base import Spec
 from radarc.ir.graph import Array
 from radarc.report.metrics import roc_points
+from radarc.report.pictures import write_png
+from radarc.report.text import PRECISION_NAMES
 
 if TYPE_CHECKING:
     from radarc.report.accuracy import HeldOut
     from radarc.report.evaluation import Scored
 
 PERSON, DISTURBER, EMPTY = "#1f6fb2", "#d9731a", "#7a7a7a"
-_DPI, _MAX_PLOTTED = 110, 4
+_MAX_PLOTTED = 4
 
 
 def _plain(name: str) -> str:
@@ -38,8 +40,14 @@ def new_figure(height: float) -> Figure:
 
 def encoded(figure: Figure) -> str:
     data = BytesIO()
-    figure.savefig(data, format="png", dpi=_DPI, metadata={"Software": None})
+    write_png(figure, data)
     return base64.b64encode(data.getvalue()).decode()
+
+
+def show_image(axis: Axes, codes: Array, spec: Spec) -> None:
+    extent = (-1, 1, 0, spec.max_range_m)
+    axis.imshow(codes, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
+    axis.set_xticks([])
 
 
 def _score_scatter(axis: Axes, data: HeldOut, index: int, scale: str) -> None:
@@ -52,7 +60,7 @@ def _score_scatter(axis: Axes, data: HeldOut, index: int, scale: str) -> None:
         )
     axis.axvline(exact.thresholds[index], color="black", ls="--", lw=0.6)
     axis.axhline(integer.thresholds[index], color="black", lw=0.6)
-    axis.set(xlabel="float score", ylabel="int8 score", xscale=scale, yscale=scale)
+    axis.set(xlabel="float score", ylabel="integer score", xscale=scale, yscale=scale)
     axis.set_title("x: the decision changed", fontsize=10)
 
 
@@ -78,16 +86,16 @@ def score_plots(data: HeldOut) -> str:
             for group, windows, colour in (own for own in groups if own[1].any()):
                 style = {"alpha": 0.4, "label": group} if filled else {"histtype": "step"}
                 spread.hist(scores[windows], bins, color=colour, **style)
-            line = "-" if filled else "--"
+            line, called = "-" if filled else "--", PRECISION_NAMES[precision]
             threshold = judged.thresholds[index]
-            spread.axvline(threshold, color="black", ls=line, lw=1, label=f"{precision} threshold")
+            spread.axvline(threshold, color="black", ls=line, lw=1, label=f"{called} threshold")
             chosen = members | data.disturber_alone
             rates = roc_points(scores[chosen], members[chosen])
-            roc.plot(*rates, line, color=PERSON if filled else "black", lw=1.2, label=precision)
+            roc.plot(*rates, line, color=PERSON if filled else "black", lw=1.2, label=called)
         _score_scatter(scatter, data, index, "log" if is_error else "linear")
         spread.set(ylabel="windows", xlabel="score (MSE)" if is_error else "score (logit, negated)")
         spread.set(**{"xscale" if is_error else "yscale": "log"})
-        spread.set_title(f"{title}: int8 filled, float outlined", fontsize=10)
+        spread.set_title(f"{title}: integer filled, float outlined", fontsize=10)
         for axis in (spread.xaxis, spread.yaxis, scatter.xaxis, scatter.yaxis):
             # Powers of ten are typeset as mathematics, which takes longer than all the rest.
             axis.set_major_formatter("{x:g}")
@@ -115,10 +123,7 @@ def reconstructions(
     grid = figure.subplots(len(titles), len(columns), squeeze=False)
     for row, (title, axes) in enumerate(zip(titles, grid, strict=True)):
         for name, axis in zip(columns, axes, strict=True):
-            extent = (-1, 1, 0, spec.max_range_m)
-            image = codes[name][row, :, :, 0]
-            axis.imshow(image, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
-            axis.set_xticks([])
+            show_image(axis, codes[name][row, :, :, 0], spec)
             axis.tick_params(labelsize=7, left=name == columns[0], labelleft=name == columns[0])
             if row == 0:
                 owner = next((c for c, pairs in classes.items() if name in pairs), "input")
@@ -136,9 +141,7 @@ def input_pictures(titles: list[str], images: Array, spec: Spec) -> str:
         if spec.kind == "raw":
             axis.plot(image[0].reshape(-1, spec.radar.rx), lw=1)
         else:
-            extent = (-1, 1, 0, spec.max_range_m)
-            axis.imshow(image, vmin=-128, vmax=127, origin="lower", aspect="auto", extent=extent)
-            axis.set_xticks([])
+            show_image(axis, image, spec)
     matrix = "range in metres upwards; Doppler across, approaching to the left"
     figure.supxlabel(
         "a chirp's codes at each antenna" if spec.kind == "raw" else matrix, fontsize=9
