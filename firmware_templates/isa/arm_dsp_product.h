@@ -104,7 +104,7 @@ NO_INLINE int widening_product(const convolution *layer, const product *part, co
                                int8_t *output, int8_t *workspace) {
     const int most = layer->widened_pixels, words = part->runs * part->depth / 2;
     const int8_t *weights = layer->weights + part->weights;
-    word_value *inputs = (word_value *)workspace;
+    word_value *inputs = (word_value *)(void *)workspace;
     widened_product job = {inputs, inputs, inputs, layer->scales + part->scales, output,
                            layer->channels * layer->column_phases, 2 * layer->zero + 1, layer->channels};
     for (int x = 0, count; most && x < part->pixels; x += count, job.output += count * job.step) {

@@ -44,7 +44,7 @@ FORCE_INLINE void sum_products(int32x4_t *sums, int pixels, int blocks, bool pac
             }
             UNROLL for (int b = 0; b < blocks; b++) {
                 streams[b] += STEP_BYTES(packed);
-                if (pixels == 1 && blocks > 1) __builtin_prefetch((const void *)((uintptr_t)streams[b] + prefetch_distance(block_bytes)));
+                if (pixels == 1 && blocks > 1) __builtin_prefetch((const void *)((uintptr_t)streams[b] + (uintptr_t)prefetch_distance(block_bytes)));
             }
         } while ((from += 16) != end);
     } while (++rows != last_row);

@@ -23,7 +23,6 @@ typedef struct {
     bool packed;    /* its weights are int4, with each tap's BLOCK in half as many bytes */
 } depthwise;
 
-#define MAX_PACKED_TAPS 49 /* A larger kernel keeps a byte for each weight. */
 #define BLOCK_VECTORS (BLOCK / LANE_COUNT)
 
 /* Where the scales of a block's i-th lanes are. */

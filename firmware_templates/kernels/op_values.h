@@ -6,25 +6,25 @@
 #include "rows.h"
 
 FORCE_INLINE int32_t read_value(const tensor *t, const int8_t *row, int index) {
-    return t->wide ? ((const wide_value *)row)[index] : (int8_t)(row[index] ^ STORED_FLIP);
+    return t->wide ? ((const wide_value *)(const void *)row)[index] : (int8_t)(row[index] ^ STORED_FLIP);
 }
 
 /* Both writers saturate. */
 FORCE_INLINE void write_value(const tensor *t, int8_t *row, int index, int32_t value) {
     if (t->wide) {
-        ((wide_value *)row)[index] = (int16_t)clamped(value, INT16_MIN, INT16_MAX);
+        ((wide_value *)(void *)row)[index] = (int16_t)clamped(value, INT16_MIN, INT16_MAX);
     } else {
         row[index] = (int8_t)(clamped(value, INT8_MIN, INT8_MAX) ^ STORED_FLIP);
     }
 }
 
 FORCE_INLINE lanes read_lanes(const tensor *t, const int8_t *row, int index) {
-    return t->wide ? lanes_load_wide((const wide_value *)row + index) : lanes_load_codes(row + index);
+    return t->wide ? lanes_load_wide((const wide_value *)(const void *)row + index) : lanes_load_codes(row + index);
 }
 
 FORCE_INLINE void write_lanes(const tensor *t, int8_t *row, int index, lanes values) {
     if (t->wide) {
-        lanes_store_wide((wide_value *)row + index, values);
+        lanes_store_wide((wide_value *)(void *)row + index, values);
     } else {
         lanes_store_codes(row + index, values);
     }

@@ -19,7 +19,7 @@ NO_INLINE void wide_pixel(const convolution *layer, const product *part, const i
             for (int done = 0; done < part->depth; done += SAFE_DEPTH) {
                 const int depth = part->depth - done < SAFE_DEPTH ? part->depth - done : SAFE_DEPTH;
                 int32_t sums[TILE_CHANNELS];
-                wide_dots(sums, (const wide_value *)runs[r] + start + done, weights, depth);
+                wide_dots(sums, (const wide_value *)(const void *)runs[r] + start + done, weights, depth);
                 UNROLL for (int c = 0; c < TILE_CHANNELS; c++) totals[c] += sums[c];
                 weights += depth * TILE_CHANNELS;
             }
@@ -33,7 +33,7 @@ NO_INLINE void wide_pixel(const convolution *layer, const product *part, const i
 NO_INLINE void wide_convolution_row(int8_t *arena, const convolution *layer, int y) {
     const int8_t *runs[MAX_POINTERS];
     const product *part = locate_runs(arena, layer, y, 2, runs);
-    wide_value *output = (wide_value *)row_at(arena, layer->output, y);
+    wide_value *output = (wide_value *)(void *)row_at(arena, layer->output, y);
     for (int phase = 0; phase < layer->column_phases; phase++, part++) {
         for (int x = 0; x < part->pixels; x++) {
             wide_pixel(layer, part, runs, part->left + x * layer->input_step,

@@ -296,7 +296,7 @@ def enroll(
     radar: Radar = None,
 ) -> None:
     """Add a person to a face model, or remove one, without retraining the others."""
-    from radarc.report.summary import printable
+    from radarc.report.text import printable
 
     checkpoint = radarc.enroll(model, output, add=add, data=data, remove=remove, radar=radar)
     print(printable([f"Wrote {output}, which knows {', '.join(checkpoint.description.classes)}."]))

@@ -10,7 +10,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate, count, pairwise
+from typing import ClassVar
 
+from radarc.codegen.kernels.depthwise import MAX_PACKED_TAPS
 from radarc.codegen.lower import for_kernels, lower, ports
 from radarc.codegen.steps import Port, Step
 from radarc.ir.graph import Graph
@@ -30,6 +32,8 @@ class Plan:
     arena_bytes: int
     workspace: int  # where in the arena a kernel may keep what it needs for one row
     traced_bytes: int  # the scratch of a build that also keeps every tensor whole
+
+    max_packed_taps: ClassVar[int] = MAX_PACKED_TAPS
 
     @property
     def max_pointers(self) -> int:

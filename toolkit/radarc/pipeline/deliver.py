@@ -175,7 +175,7 @@ def _examine(
         "instructions": instruction_counts(built.own, inputs, stream),
     }
     if source.evaluate:
-        announce("Comparing int8 with float")
+        announce("Comparing the integer model with float")
         found.evaluation = source.evaluate(built.native, plan)
         found.checks += found.evaluation.gates
 

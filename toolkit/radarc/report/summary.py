@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from radarc.report.choices import methods_text, promotion_text, recipe_label
-from radarc.report.text import count_text, estimate_text, recordings_text, size_text
-from radarc.report.text import printable as printable  # The command line takes it from here.
+from radarc.report.text import count_text, estimate_text, printable, recordings_text, size_text
 
 
 def resource_rows(report: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from radarc.target import Isa
 
 _MAX_WIDE_TAPS = 511  # whose products with int16 fit 32 bits
 _MAX_UNROLLED_TAPS = 64
-_MAX_PACKED_TAPS = 49  # as in the C, which unpacks a block of them on the stack
+MAX_PACKED_TAPS = 49  # The C unpacks a block of them on the stack.
 
 
 def suits(node: Node) -> bool:
@@ -71,7 +71,7 @@ def kernel(node: Node, isa: Isa) -> Kernel:
             fields["interleaved"] = True
             packed_scales = packed_scales.reshape(-1, 4, 4).swapaxes(1, 2).ravel()
     ordered = blocked(weights, isa.block)
-    if op.weight_bits == 4 and rows * columns <= _MAX_PACKED_TAPS:
+    if op.weight_bits == 4 and rows * columns <= MAX_PACKED_TAPS:
         fields["packed"], ordered = True, in_pairs(ordered, isa.block)
     return Kernel(
         "depthwise",
