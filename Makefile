@@ -12,6 +12,7 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(wildcard firmware_templates/*/*.[ch])
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -17,7 +17,9 @@ static intptr_t semihost(intptr_t operation, const void *argument) {
     register const void *block __asm__("a1") = argument;
     __asm__ volatile(".balign 16\n.option push\n.option norvc\n"
                      "slli zero, zero, 0x1f\nebreak\nsrai zero, zero, 7\n.option pop"
-                     : "+r"(result) : "r"(block) : "memory");
+                     : "+r"(result)
+                     : "r"(block)
+                     : "memory");
 #else
     register intptr_t result __asm__("r0") = operation;
     register const void *block __asm__("r1") = argument;
@@ -92,6 +94,7 @@ __attribute__((used, section(".vectors"))) static const struct {
     void (*handlers[15])(void);
 } vectors = {
     stack_top,
-    {reset, fault, fault, fault, fault, fault, fault, 0, 0, 0, fault, fault, 0, fault, SysTick_Handler},
+    {reset, fault, fault, fault, fault, fault, fault, 0, 0, 0, fault, fault, 0, fault,
+     SysTick_Handler},
 };
 #endif

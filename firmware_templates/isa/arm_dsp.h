@@ -37,19 +37,25 @@ FORCE_INLINE int32_t load_word(const void *from) {
  * The result has one more bit, for the last rounding. */
 FORCE_INLINE int32_t nearly_rescaled(int32_t value, int32_t multiplier, int32_t exponent) {
     int32_t high;
-    __asm__("smmlar %0, %1, %2, %3" : "=r"(high) : "r"(value), "r"(2u * (uint32_t)multiplier), "r"(value + (value >> 31)));
+    __asm__("smmlar %0, %1, %2, %3"
+            : "=r"(high)
+            : "r"(value), "r"(2u * (uint32_t)multiplier), "r"(value + (value >> 31)));
     return high >> ~exponent;
 }
 
-/* The exponent is negative. The zero point joins the rounding, and one instruction shifts and saturates. */
+/* The exponent is negative. The zero point joins the rounding, and one instruction shifts and
+ * saturates. */
 FORCE_INLINE int8_t rescaled_code(int32_t sum, int32_t multiplier, int32_t exponent, int32_t zero) {
     int32_t code;
-    __asm__("ssat %0, #8, %1, asr #1" : "=r"(code) : "r"(nearly_rescaled(sum, multiplier, exponent) + (2 * zero + 1)));
+    __asm__("ssat %0, #8, %1, asr #1"
+            : "=r"(code)
+            : "r"(nearly_rescaled(sum, multiplier, exponent) + (2 * zero + 1)));
     return (int8_t)code;
 }
 
 /* A word of weights holds a pair for each channel, and `inputs` that pair of each pixel. */
-FORCE_INLINE void accumulate(int pixels, int32_t sums[2][TILE_PIXELS], const int32_t *inputs, int32_t weights) {
+FORCE_INLINE void accumulate(int pixels, int32_t sums[2][TILE_PIXELS], const int32_t *inputs,
+                             int32_t weights) {
     const int32_t first = even_bytes(weights), second = odd_bytes(weights);
     UNROLL for (int p = 0; p < pixels; p++) {
         sums[0][p] = dot(sums[0][p], inputs[p], first);
@@ -58,7 +64,7 @@ FORCE_INLINE void accumulate(int pixels, int32_t sums[2][TILE_PIXELS], const int
 }
 
 FORCE_INLINE void add_four(int pixels, bool packed, int32_t sums[2][TILE_PIXELS],
-                              const int8_t *x[TILE_PIXELS], const int8_t **weights) {
+                           const int8_t *x[TILE_PIXELS], const int8_t **weights) {
     int32_t even[TILE_PIXELS], odd[TILE_PIXELS], word;
     UNROLL for (int p = 0; p < pixels; p++) LOAD_AND_MOVE(odd[p], x[p], 4);
     LOAD_AND_MOVE(word, *weights, 4);
@@ -79,7 +85,8 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
     int32_t sums[2][TILE_PIXELS] = {{first, first}, {second, second}};
     const int8_t *const *last_row = rows + part->runs;
     do {
-        const int8_t *x[TILE_PIXELS] = {*rows + start, *rows + start + (pixels - 1) * layer->input_step};
+        const int8_t *x[TILE_PIXELS] = {*rows + start,
+                                        *rows + start + (pixels - 1) * layer->input_step};
         const int8_t *end = x[0] + part->depth;
         if (part->depth & 4) add_four(pixels, packed, sums, x, &weights);
         while (x[0] != end) {
@@ -117,10 +124,14 @@ FORCE_INLINE void add_half_products(int32_t *lower, int32_t *upper, int32_t a, i
     __asm__ volatile("smlatt %0, %1, %2, %0" : "+r"(*upper) : "r"(a), "r"(b));
 }
 
+typedef struct {
+    int8_t bytes[4];
+} four_bytes;
+
 /* A word that is loaded just here, so that the weights are not hoisted and then spilt. */
 FORCE_INLINE int32_t load_now(const int8_t *from) {
     int32_t word;
-    __asm__ volatile("ldr %0, %1" : "=r"(word) : "m"(*(const int8_t(*)[4])from));
+    __asm__ volatile("ldr %0, %1" : "=r"(word) : "m"(*(const four_bytes *)from));
     return word;
 }
 
@@ -131,13 +142,19 @@ FORCE_INLINE void multiply_add(int32_t *sums, const int8_t *x, const int8_t *wei
 }
 
 #define store_block store_rescaled
-FORCE_INLINE void store_rescaled(int8_t *output, const int32_t *sums, const int32_t *scales, int32_t zero) {
-    UNROLL for (int c = 0; c < BLOCK; c++) output[c] = rescaled_code(sums[c], scales[BLOCK + c], scales[2 * BLOCK + c], zero);
+FORCE_INLINE void store_rescaled(int8_t *output, const int32_t *sums, const int32_t *scales,
+                                 int32_t zero) {
+    UNROLL for (int c = 0; c < BLOCK; c++) {
+        output[c] = rescaled_code(sums[c], scales[BLOCK + c], scales[2 * BLOCK + c], zero);
+    }
 }
 
 FORCE_INLINE void keep_larger(int8_t *best, const int8_t *x) {
     int32_t larger;
-    __asm__("ssub8 %0, %1, %2\n\tsel %0, %1, %2" : "=&r"(larger) : "r"(load_word(best)), "r"(load_word(x)) : "cc");
+    __asm__("ssub8 %0, %1, %2\n\tsel %0, %1, %2"
+            : "=&r"(larger)
+            : "r"(load_word(best)), "r"(load_word(x))
+            : "cc");
     __builtin_memcpy(best, &larger, 4);
 }
 
@@ -157,7 +174,9 @@ FORCE_INLINE int32_t doubled_high_product(int32_t a, int32_t b) {
 
 FORCE_INLINE int32_t two_high_products(int32_t a, int32_t x, int32_t b, int32_t y) {
     int32_t sum;
-    __asm__("smmlar %0, %1, %2, %3" : "=r"(sum) : "r"(2 * b), "r"(y), "r"(doubled_high_product(a, x)));
+    __asm__("smmlar %0, %1, %2, %3"
+            : "=r"(sum)
+            : "r"(2 * b), "r"(y), "r"(doubled_high_product(a, x)));
     return sum;
 }
 

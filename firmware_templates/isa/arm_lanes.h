@@ -27,4 +27,6 @@ FORCE_INLINE int8x16_t load_weights(const int8_t *weights, int c, bool packed) {
     return vshrq_n_s8(c < 2 ? vshlq_n_s8(pairs, 4) : pairs, 4);
 }
 
-FORCE_INLINE void keep_larger(int8_t *best, const int8_t *x) { vst1q_s8(best, vmaxq_s8(vld1q_s8(best), vld1q_s8(x))); }
+FORCE_INLINE void keep_larger(int8_t *best, const int8_t *x) {
+    vst1q_s8(best, vmaxq_s8(vld1q_s8(best), vld1q_s8(x)));
+}

@@ -8,7 +8,8 @@
 /* Adds the zero point to 16 values of 16 bits, saturates them and stores them. */
 FORCE_INLINE void store_codes(const convolution *layer, int8_t *output, __m256i values) {
     values = _mm256_adds_epi16(values, _mm256_set1_epi16(layer->zero));
-    const __m128i codes = _mm_packs_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+    const __m128i codes =
+        _mm_packs_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
     _mm_storeu_si128((__m128i *)output, _mm_xor_si128(codes, _mm_set1_epi8(-128)));
 }
 
@@ -57,7 +58,8 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
         } while (x != end);
     }
     UNROLL for (int p = 0; p < pixels; p++) {
-        const __m256i both = _mm256_packs_epi32(rescale(low[p], scales), rescale(high[p], scales + 8));
+        const __m256i both =
+            _mm256_packs_epi32(rescale(low[p], scales), rescale(high[p], scales + 8));
         store_codes(layer, output + p * step, _mm256_permute4x64_epi64(both, 0xD8));
     }
 }

@@ -6,7 +6,9 @@
 #include "arm_lanes.h"
 
 FORCE_INLINE lanes lanes_load_codes(const int8_t *from) { return vldrbq_s32(from); }
-FORCE_INLINE lanes lanes_load_wide(const wide_value *from) { return vldrhq_s32((const int16_t *)from); }
+FORCE_INLINE lanes lanes_load_wide(const wide_value *from) {
+    return vldrhq_s32((const int16_t *)from);
+}
 
 FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) {
     vstrbq_s32(to, lanes_min(lanes_max(a, lanes_of(INT8_MIN)), lanes_of(INT8_MAX)));
@@ -18,10 +20,13 @@ FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) {
 
 #define TILE_PIXELS 1
 
-FORCE_INLINE void add_run(int32_t sums[4], const int8_t *x, const int8_t **weights, uint32_t steps, bool packed) {
+FORCE_INLINE void add_run(int32_t sums[4], const int8_t *x, const int8_t **weights, uint32_t steps,
+                          bool packed) {
     do {
         const int8x16_t inputs = vld1q_s8(x);
-        UNROLL for (int c = 0; c < 4; c++) sums[c] = vmladavaq_s8(sums[c], inputs, load_weights(*weights, c, packed));
+        UNROLL for (int c = 0; c < 4; c++) {
+            sums[c] = vmladavaq_s8(sums[c], inputs, load_weights(*weights, c, packed));
+        }
         *weights += STEP_BYTES(packed);
         x += 16;
     } while (--steps);
@@ -36,12 +41,14 @@ FORCE_INLINE lanes rescaled(lanes sums, const int32_t *scales, int stride, int32
 }
 
 /* Shifts clamp without the registers that limits would take. */
-FORCE_INLINE void store_lanes(int8_t *output, lanes sums, const int32_t *scales, int stride, int32_t zero) {
+FORCE_INLINE void store_lanes(int8_t *output, lanes sums, const int32_t *scales, int stride,
+                              int32_t zero) {
     const lanes codes = vaddq_n_s32(rescaled(sums, scales, stride, zero), zero);
     vstrbq_s32(output, vshrq_n_s32(vqshlq_n_s32(codes, 24), 24));
 }
 
-FORCE_INLINE void store_sums(const int32_t sums[4], const int32_t *scales, int32_t zero, int8_t *output) {
+FORCE_INLINE void store_sums(const int32_t sums[4], const int32_t *scales, int32_t zero,
+                             int8_t *output) {
     const lanes own = {sums[0], sums[1], sums[2], sums[3]};
     store_lanes(output, vaddq_s32(own, vld1q_s32(scales)), scales, 4, zero);
 }
@@ -64,7 +71,8 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
 FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w, int depth) {
     int32_t own[4] = {0, 0, 0, 0};
     for (const wide_value *end = x + depth; x != end; x += 16, w += 64) {
-        const int16x8_t low = vld1q_s16((const int16_t *)x), high = vld1q_s16((const int16_t *)x + 8);
+        const int16x8_t low = vld1q_s16((const int16_t *)x),
+                        high = vld1q_s16((const int16_t *)x + 8);
         UNROLL for (int c = 0; c < 4; c++) {
             own[c] = vmladavaq_s16(own[c], low, vldrbq_s16(w + 16 * c));
             own[c] = vmladavaq_s16(own[c], high, vldrbq_s16(w + 16 * c + 8));

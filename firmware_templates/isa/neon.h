@@ -5,8 +5,12 @@
 
 #include "arm_lanes.h"
 
-FORCE_INLINE lanes lanes_load_wide(const wide_value *from) { return vmovl_s16(vld1_s16((const int16_t *)from)); }
-FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) { vst1_s16((int16_t *)to, vqmovn_s32(a)); }
+FORCE_INLINE lanes lanes_load_wide(const wide_value *from) {
+    return vmovl_s16(vld1_s16((const int16_t *)from));
+}
+FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) {
+    vst1_s16((int16_t *)to, vqmovn_s32(a));
+}
 
 FORCE_INLINE lanes lanes_load_codes(const int8_t *from) {
     int32_t word;
@@ -16,7 +20,8 @@ FORCE_INLINE lanes lanes_load_codes(const int8_t *from) {
 
 FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) {
     const int16x4_t halves = vqmovn_s32(a);
-    const int32_t word = vget_lane_s32(vreinterpret_s32_s8(vqmovn_s16(vcombine_s16(halves, halves))), 0);
+    const int32_t word =
+        vget_lane_s32(vreinterpret_s32_s8(vqmovn_s16(vcombine_s16(halves, halves))), 0);
     __builtin_memcpy(to, &word, 4);
 }
 
@@ -24,7 +29,8 @@ FORCE_INLINE int32x4_t add_neighbours(int32x4_t a, int32x4_t b) {
 #if defined(__aarch64__)
     return vpaddq_s32(a, b);
 #else
-    return vcombine_s32(vpadd_s32(vget_low_s32(a), vget_high_s32(a)), vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
+    return vcombine_s32(vpadd_s32(vget_low_s32(a), vget_high_s32(a)),
+                        vpadd_s32(vget_low_s32(b), vget_high_s32(b)));
 #endif
 }
 
@@ -46,44 +52,58 @@ FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w,
 
 /* Every exponent is negative. Taking 1 from negative values turns half up into half away, which
  * makes no difference if they all saturate, as they do when the zero point is the lowest code. */
-FORCE_INLINE int32x4_t rescaled(int32x4_t sums, const int32_t *scales, int stride, bool keeps_negatives) {
+FORCE_INLINE int32x4_t rescaled(int32x4_t sums, const int32_t *scales, int stride,
+                                bool keeps_negatives) {
     const int32x4_t high = vqrdmulhq_s32(sums, vld1q_s32(scales + stride));
-    return vrshlq_s32(keeps_negatives ? vsraq_n_s32(high, high, 31) : high, vld1q_s32(scales + 2 * stride));
+    return vrshlq_s32(keeps_negatives ? vsraq_n_s32(high, high, 31) : high,
+                      vld1q_s32(scales + 2 * stride));
 }
 
 FORCE_INLINE int8x16_t as_codes(const int32x4_t steps[4], int32_t zero) {
     const int16x8_t offset = vdupq_n_s16((int16_t)zero);
 #if defined(__aarch64__) /* GCC would move the halves about. */
-    const int16x8_t low = vqmovn_high_s32(vqmovn_s32(steps[0]), steps[1]), high = vqmovn_high_s32(vqmovn_s32(steps[2]), steps[3]);
+    const int16x8_t low = vqmovn_high_s32(vqmovn_s32(steps[0]), steps[1]),
+                    high = vqmovn_high_s32(vqmovn_s32(steps[2]), steps[3]);
     return vqmovn_high_s16(vqmovn_s16(vqaddq_s16(low, offset)), vqaddq_s16(high, offset));
 #else
-    const int16x8_t low = vcombine_s16(vqmovn_s32(steps[0]), vqmovn_s32(steps[1])), high = vcombine_s16(vqmovn_s32(steps[2]), vqmovn_s32(steps[3]));
+    const int16x8_t low = vcombine_s16(vqmovn_s32(steps[0]), vqmovn_s32(steps[1])),
+                    high = vcombine_s16(vqmovn_s32(steps[2]), vqmovn_s32(steps[3]));
     return vcombine_s8(vqmovn_s16(vqaddq_s16(low, offset)), vqmovn_s16(vqaddq_s16(high, offset)));
 #endif
 }
 
 /* A dense layer uses each weight once, so they come from memory. Several short blocks at a time are
  * more than a Cortex-A53's prefetcher can follow, and for those the next tile's are asked for. */
-FORCE_INLINE ptrdiff_t prefetch_distance(ptrdiff_t block_bytes) { return block_bytes > 1024 ? 512 : 4 * block_bytes; }
+FORCE_INLINE ptrdiff_t prefetch_distance(ptrdiff_t block_bytes) {
+    return block_bytes > 1024 ? 512 : 4 * block_bytes;
+}
 
 #define store_block store_rescaled
-FORCE_INLINE void store_rescaled(int8_t *output, const lanes *sums, const int32_t *scales, int32_t zero) {
+FORCE_INLINE void store_rescaled(int8_t *output, const lanes *sums, const int32_t *scales,
+                                 int32_t zero) {
     int32x4_t steps[4];
-    UNROLL for (int i = 0; i < 4; i++) steps[i] = rescaled(sums[i], scales + 4 * i, BLOCK, zero != INT8_MIN);
+    UNROLL for (int i = 0; i < 4; i++) {
+        steps[i] = rescaled(sums[i], scales + 4 * i, BLOCK, zero != INT8_MIN);
+    }
     vst1q_s8(output, as_codes(steps, zero));
 }
 
 /* With `count` taps' products in 16 bits. */
 #define add_taps add_taps
-FORCE_INLINE void add_taps(lanes *sums, int count, const int8_t *first, const int8_t *second, const int8_t *weights) {
+FORCE_INLINE void add_taps(lanes *sums, int count, const int8_t *first, const int8_t *second,
+                           const int8_t *weights) {
     int16x8_t halves[2];
     UNROLL for (int tap = 0; tap < count; tap++) {
-        const int8x16_t inputs = vld1q_s8(tap ? second : first), w = vld1q_s8(weights + BLOCK * tap);
-        halves[0] = tap ? vmlal_s8(halves[0], vget_low_s8(inputs), vget_low_s8(w)) : vmull_s8(vget_low_s8(inputs), vget_low_s8(w));
-        halves[1] = tap ? vmlal_s8(halves[1], vget_high_s8(inputs), vget_high_s8(w)) : vmull_s8(vget_high_s8(inputs), vget_high_s8(w));
+        const int8x16_t inputs = vld1q_s8(tap ? second : first),
+                        w = vld1q_s8(weights + BLOCK * tap);
+        halves[0] = tap ? vmlal_s8(halves[0], vget_low_s8(inputs), vget_low_s8(w))
+                        : vmull_s8(vget_low_s8(inputs), vget_low_s8(w));
+        halves[1] = tap ? vmlal_s8(halves[1], vget_high_s8(inputs), vget_high_s8(w))
+                        : vmull_s8(vget_high_s8(inputs), vget_high_s8(w));
     }
     UNROLL for (int i = 0; i < 4; i++) {
-        sums[i] = vaddw_s16(sums[i], i % 2 ? vget_high_s16(halves[i / 2]) : vget_low_s16(halves[i / 2]));
+        sums[i] =
+            vaddw_s16(sums[i], i % 2 ? vget_high_s16(halves[i / 2]) : vget_low_s16(halves[i / 2]));
     }
 }
 

@@ -21,8 +21,12 @@ FORCE_INLINE lanes lanes_shift_right(lanes a, int bits) { return a >> bits; }
 /* Codes come from their stored form, and saturate on their way back. */
 FORCE_INLINE lanes lanes_load_codes(const int8_t *from) { return (int8_t)(*from ^ STORED_FLIP); }
 FORCE_INLINE lanes lanes_load_wide(const wide_value *from) { return *from; }
-FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) { *to = (int8_t)(clamped(a, INT8_MIN, INT8_MAX) ^ STORED_FLIP); }
-FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) { *to = (int16_t)clamped(a, INT16_MIN, INT16_MAX); }
+FORCE_INLINE void lanes_store_codes(int8_t *to, lanes a) {
+    *to = (int8_t)(clamped(a, INT8_MIN, INT8_MAX) ^ STORED_FLIP);
+}
+FORCE_INLINE void lanes_store_wide(wide_value *to, lanes a) {
+    *to = (int16_t)clamped(a, INT16_MIN, INT16_MAX);
+}
 
 /* No exponent is above zero. */
 FORCE_INLINE lanes lanes_rescale(lanes a, lanes multiplier, lanes exponent) {

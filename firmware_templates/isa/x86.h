@@ -16,7 +16,8 @@ FORCE_INLINE __m128i load_bytes(const void *from) { return _mm_loadu_si128((cons
 FORCE_INLINE __m256i load_weights(const int8_t *weights, int half, bool packed) {
     if (!packed) return _mm256_loadu_si256((const __m256i *)weights + half);
     const __m256i pairs = _mm256_loadu_si256((const __m256i *)weights), sign = _mm256_set1_epi8(8);
-    const __m256i own = _mm256_and_si256(half ? _mm256_srli_epi16(pairs, 4) : pairs, _mm256_set1_epi8(15));
+    const __m256i own =
+        _mm256_and_si256(half ? _mm256_srli_epi16(pairs, 4) : pairs, _mm256_set1_epi8(15));
     return _mm256_sub_epi8(_mm256_xor_si256(own, sign), sign);
 }
 
@@ -42,7 +43,8 @@ FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {
         UNROLL for (int i = 0; i < 16; i++) {
             const __m128i part = _mm_loadu_si128((const __m128i *)table + i);
             const __m256i own = _mm256_adds_epu8(index, _mm256_set1_epi8(0x70));
-            result = _mm256_or_si256(result, _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(part), own));
+            result = _mm256_or_si256(result,
+                                     _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(part), own));
             index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
         }
         _mm256_storeu_si256((__m256i *)values, result);
@@ -58,11 +60,13 @@ FORCE_INLINE void wide_dots(int32_t *sums, const wide_value *x, const int8_t *w,
     for (const wide_value *end = x + depth; x != end; x += 4, w += 64) {
         const __m256i inputs = _mm256_broadcastq_epi64(load_half(x));
         UNROLL for (int i = 0; i < 4; i++) {
-            own[i] = _mm256_add_epi32(own[i], _mm256_madd_epi16(inputs, _mm256_cvtepi8_epi16(load_bytes(w + 16 * i))));
+            own[i] = _mm256_add_epi32(
+                own[i], _mm256_madd_epi16(inputs, _mm256_cvtepi8_epi16(load_bytes(w + 16 * i))));
         }
     }
     UNROLL for (int i = 0; i < 4; i += 2) {
-        _mm256_storeu_si256((__m256i *)(sums + 4 * i), _mm256_permute4x64_epi64(_mm256_hadd_epi32(own[i], own[i + 1]), 0xD8));
+        _mm256_storeu_si256((__m256i *)(sums + 4 * i),
+                            _mm256_permute4x64_epi64(_mm256_hadd_epi32(own[i], own[i + 1]), 0xD8));
     }
 }
 

@@ -30,7 +30,7 @@ FORCE_INLINE lanes magnitude(lanes real, lanes imag) {
 
 NO_INLINE void add_magnitudes(int32_t *sums, batch_row *data, const uint16_t *places, int columns) {
     for (int column = 0; column < columns; column++) {
-        int32_t(*values)[BATCH] = data[places[column]], *sum = sums + column * RANGE_BINS;
+        int32_t (*values)[BATCH] = data[places[column]], *sum = sums + column * RANGE_BINS;
         UNROLL EACH_LANE(i) {
             const lanes size = magnitude(lanes_load(values[0] + i), lanes_load(values[1] + i));
             lanes_store(sum + i, lanes_add(lanes_load(sum + i), size));

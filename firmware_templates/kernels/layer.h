@@ -11,7 +11,8 @@
 #if defined(__clang__) || __GNUC__ < 8
 #define NO_INLINE static __attribute__((noinline, unused))
 #else
-/* GCC 12 can address a loop from zero, take that for a null pointer, and drop the call as useless. */
+/* GCC 12 can address a loop from zero, take that for a null pointer, and drop the call as useless.
+ */
 #define NO_INLINE static __attribute__((noipa, unused))
 #endif
 #define UNROLL _Pragma("GCC unroll 16")
@@ -77,19 +78,20 @@ typedef struct {
     const int8_t *weights;
     const int32_t *scales;
     int32_t row_phases, column_phases;
-    int32_t row_step;   /* input rows from one cycle of phases to the next */
-    int32_t input_step; /* values from one pixel's run to the next pixel's */
-    int32_t row_gap;    /* the dilation */
+    int32_t row_step;            /* input rows from one cycle of phases to the next */
+    int32_t input_step;          /* values from one pixel's run to the next pixel's */
+    int32_t row_gap;             /* the dilation */
     int32_t columns, column_gap; /* runs in one input row, and the values from one to the next */
     int32_t channels;            /* of one product */
     /* Short runs may first be copied end to end: so many, so long, from there, so far apart. */
     int16_t joined_runs, joined_depth, joined_left, joined_step;
-    int16_t plain_depth;         /* of a run of a one-channel layer, whose weights follow once more, in order */
-    int8_t widened_pixels;       /* how many pixels' inputs fit the workspace in 16 bits */
-    int8_t zero;                 /* the output's zero point */
-    bool needs_portable;         /* its weights or exponents are outside what the vector tile takes */
-    bool packed;                 /* its weights are int4 */
-    bool long_sums;              /* its sums have 64 bits, and its multipliers 16 */
+    int16_t
+        plain_depth; /* of a run of a one-channel layer, whose weights follow once more, in order */
+    int8_t widened_pixels; /* how many pixels' inputs fit the workspace in 16 bits */
+    int8_t zero;           /* the output's zero point */
+    bool needs_portable;   /* its weights or exponents are outside what the vector tile takes */
+    bool packed;           /* its weights are int4 */
+    bool long_sums;        /* its sums have 64 bits, and its multipliers 16 */
 } convolution;
 
 #endif

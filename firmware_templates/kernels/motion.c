@@ -20,11 +20,11 @@ static void transform_chirps(state *s, int first, int count) {
     }
     range_fft(s);
     for (int c = 0; c < count; c += 2) {
-        int32_t(*even)[RANGE_BINS] = s->spectra[first + c];
-        int32_t(*odd)[RANGE_BINS] = s->spectra[first + c + 1];
+        int32_t (*even)[RANGE_BINS] = s->spectra[first + c];
+        int32_t (*odd)[RANGE_BINS] = s->spectra[first + c + 1];
         for (int bin = 0; bin < RANGE_BINS; bin++) {
-            int32_t(*own)[BATCH] = data[range_places[bin][0]];
-            int32_t(*mirror)[BATCH] = data[range_places[bin][1]];
+            int32_t (*own)[BATCH] = data[range_places[bin][0]];
+            int32_t (*mirror)[BATCH] = data[range_places[bin][1]];
             const int32_t real = own[0][c / 2], imag = own[1][c / 2];
             const int32_t mirror_real = mirror[0][c / 2], mirror_imag = mirror[1][c / 2];
             even[0][bin] = real + mirror_real;

@@ -16,7 +16,14 @@ typedef struct {
  * the product; for PReLU, that and one for values above zero. */
 typedef struct {
     const tensor *output;
-    enum { BINARY_ADD, BINARY_SUBTRACT, BINARY_MULTIPLY, BINARY_PRELU, BINARY_MAXIMUM, BINARY_MINIMUM } kind;
+    enum {
+        BINARY_ADD,
+        BINARY_SUBTRACT,
+        BINARY_MULTIPLY,
+        BINARY_PRELU,
+        BINARY_MAXIMUM,
+        BINARY_MINIMUM
+    } kind;
     operand operands[2];
     factor scales[3];
     int32_t pixels, channels;
@@ -36,7 +43,8 @@ FORCE_INLINE lanes combined_steps(const binary *layer, lanes a, lanes b) {
     const factor *scales = layer->scales;
     switch (layer->kind) {
     case BINARY_ADD: return scaled(lanes_add(scaled(a, scales), scaled(b, scales + 1)), scales + 2);
-    case BINARY_SUBTRACT: return scaled(lanes_sub(scaled(a, scales), scaled(b, scales + 1)), scales + 2);
+    case BINARY_SUBTRACT:
+        return scaled(lanes_sub(scaled(a, scales), scaled(b, scales + 1)), scales + 2);
     case BINARY_MULTIPLY: return scaled(lanes_mul(a, b), scales);
     case BINARY_MAXIMUM: return lanes_max(a, b);
     case BINARY_MINIMUM: return lanes_min(a, b);
@@ -52,8 +60,10 @@ FORCE_INLINE void binary_row(int8_t *arena, const binary *layer, int y) {
     int8_t *output = row_at(arena, layer->output, y);
     for (int x = 0; x < layer->pixels; x++) {
         for (int c = 0; c < layer->channels; c += LANE_COUNT) {
-            const lanes steps = combined_steps(layer, operand_steps(first, a, x, c), operand_steps(second, b, x, c));
-            write_lanes(layer->output, output, x * layer->channels + c, lanes_add(steps, lanes_of(layer->zero)));
+            const lanes steps = combined_steps(layer, operand_steps(first, a, x, c),
+                                               operand_steps(second, b, x, c));
+            write_lanes(layer->output, output, x * layer->channels + c,
+                        lanes_add(steps, lanes_of(layer->zero)));
         }
     }
 }

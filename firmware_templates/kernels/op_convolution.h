@@ -9,10 +9,10 @@ typedef void strip_kernel(const convolution *layer, const product *part, const i
                           ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
                           int8_t *output, ptrdiff_t step);
 
-FORCE_INLINE void tiles(bool packed, const convolution *restrict layer, const product *restrict part,
-                        const int8_t *const *restrict rows, ptrdiff_t start, int pixels,
-                        const int8_t *weights, const int32_t *restrict scales, int8_t *output,
-                        ptrdiff_t step) {
+FORCE_INLINE void tiles(bool packed, const convolution *restrict layer,
+                        const product *restrict part, const int8_t *const *restrict rows,
+                        ptrdiff_t start, int pixels, const int8_t *weights,
+                        const int32_t *restrict scales, int8_t *output, ptrdiff_t step) {
 #define TILES_OF(size)                                                                             \
     for (; pixels >= (size); pixels -= (size)) {                                                   \
         tile(size, packed, layer, part, rows, start, weights, scales, output, step);               \
@@ -43,16 +43,19 @@ static void vector_strip(const convolution *layer, const product *part, const in
 }
 
 static void portable_strip(const convolution *layer, const product *part, const int8_t *const *rows,
-                           ptrdiff_t start, int pixels, const int8_t *weights, const int32_t *scales,
-                           int8_t *output, ptrdiff_t step) {
-    scalar_tile(pixels, HAS_INT4 && layer->packed, layer, part, rows, start, weights, scales, output, step);
+                           ptrdiff_t start, int pixels, const int8_t *weights,
+                           const int32_t *scales, int8_t *output, ptrdiff_t step) {
+    scalar_tile(pixels, HAS_INT4 && layer->packed, layer, part, rows, start, weights, scales,
+                output, step);
 }
 
 static void run_product(const convolution *layer, const product *part, const int8_t *const *rows,
                         int8_t *output, int8_t *workspace) {
     enum { SPARE_PIXELS = 8 };
-#ifdef whole_product /* An instruction set may have a better way, and says how many channels it did. */
-    const int done = layer->needs_portable ? 0 : whole_product(layer, part, rows, output, workspace);
+#ifdef whole_product /* An instruction set may have a better way, and says how many channels it    \
+                        did. */
+    const int done =
+        layer->needs_portable ? 0 : whole_product(layer, part, rows, output, workspace);
     if (done == layer->channels) return;
 #else
     const int done = 0;
@@ -60,7 +63,8 @@ static void run_product(const convolution *layer, const product *part, const int
 #endif
     strip_kernel *const strip = layer->needs_portable ? portable_strip : vector_strip;
     const ptrdiff_t step = layer->channels * layer->column_phases;
-    const ptrdiff_t block_bytes = part->runs * part->depth * TILE_CHANNELS >> (HAS_INT4 && layer->packed);
+    const ptrdiff_t block_bytes =
+        part->runs * part->depth * TILE_CHANNELS >> (HAS_INT4 && layer->packed);
     const int8_t *weights = layer->weights + part->weights + done / TILE_CHANNELS * block_bytes;
     const int32_t *scales = layer->scales + part->scales + 3 * done;
     int left = layer->channels - done;
@@ -99,11 +103,14 @@ NO_INLINE void run_joined(int8_t *arena, const convolution *layer, int y) {
     /* Whole steps are copied, and the later copies overwrite what is too much. */
     const int8_t *runs[MAX_POINTERS];
     for (int r = 0; r < layer->joined_runs; r++) {
-        runs[r] = row_at(arena, layer->input, y * layer->row_step + part->top + r * layer->row_gap) + layer->joined_left;
+        runs[r] =
+            row_at(arena, layer->input, y * layer->row_step + part->top + r * layer->row_gap) +
+            layer->joined_left;
     }
     for (int x = 0; x < pixels; x++) {
         int8_t *to = arena + WORKSPACE + x * depth;
-        for (int r = 0, count = layer->joined_runs, length = layer->joined_depth; r < count; r++, to += length) {
+        for (int r = 0, count = layer->joined_runs, length = layer->joined_depth; r < count;
+             r++, to += length) {
             copy_step(to, runs[r] + x * step);
         }
     }
@@ -119,7 +126,8 @@ NO_INLINE void convolution_row(int8_t *arena, const convolution *layer, int y) {
     const product *parts = locate_runs(arena, layer, y, 1, runs);
     int8_t *output = row_at(arena, layer->output, y);
     for (int phase = 0; phase < layer->column_phases; phase++) {
-        run_product(layer, parts + phase, runs, output + phase * layer->channels, arena + WORKSPACE);
+        run_product(layer, parts + phase, runs, output + phase * layer->channels,
+                    arena + WORKSPACE);
     }
 }
 

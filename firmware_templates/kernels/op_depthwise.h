@@ -17,10 +17,10 @@ typedef struct {
     int32_t row_gap, column_gap;  /* from one tap to the next */
     int32_t pixels, channels;
     int32_t zero;
-    bool has_gains; /* some multiplier is a half or more */
-    bool in_twos;   /* two taps' products fit 16 bits, and the taps are few enough to unroll */
+    bool has_gains;   /* some multiplier is a half or more */
+    bool in_twos;     /* two taps' products fit 16 bits, and the taps are few enough to unroll */
     bool interleaved; /* a block's scales are in the order 0, 4, 8, 12, 1, 5 and so on */
-    bool packed;    /* its weights are int4, with each tap's BLOCK in half as many bytes */
+    bool packed;      /* its weights are int4, with each tap's BLOCK in half as many bytes */
 } depthwise;
 
 #define BLOCK_VECTORS (BLOCK / LANE_COUNT)
@@ -30,29 +30,36 @@ FORCE_INLINE int place_of(const depthwise *layer, int i) {
     return LANE_COUNT == 1 && layer->interleaved ? i % 4 * 4 + i / 4 : i * LANE_COUNT;
 }
 
-FORCE_INLINE void add_products_of_taps(lanes *sums, const depthwise *layer, const int8_t *const *rows,
-                                       ptrdiff_t start, const int8_t *weights) {
+FORCE_INLINE void add_products_of_taps(lanes *sums, const depthwise *layer,
+                                       const int8_t *const *rows, ptrdiff_t start,
+                                       const int8_t *weights) {
 #define TAP(r, c) (rows[r] + start + (c) * layer->column_gap)
 #ifdef add_taps
     if (layer->in_twos) {
         const int columns = layer->columns, taps = layer->rows * columns;
         UNROLL_MANY for (int tap = 1; tap < taps; tap += 2, weights += 2 * BLOCK) {
-            add_taps(sums, 2, TAP((tap - 1) / columns, (tap - 1) % columns), TAP(tap / columns, tap % columns), weights);
+            add_taps(sums, 2, TAP((tap - 1) / columns, (tap - 1) % columns),
+                     TAP(tap / columns, tap % columns), weights);
         }
         if (taps % 2) add_taps(sums, 1, TAP(layer->rows - 1, columns - 1), weights, weights);
         return;
     }
 #endif
     UNROLL_FEW for (int r = 0; r < layer->rows; r++) {
-        UNROLL_FEW for (int c = 0; c < layer->columns; c++, weights += BLOCK) multiply_add(sums, TAP(r, c), weights);
+        UNROLL_FEW for (int c = 0; c < layer->columns; c++, weights += BLOCK) {
+            multiply_add(sums, TAP(r, c), weights);
+        }
     }
 #undef TAP
 }
 
-FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,
-                                  const int8_t *weights, const int32_t *scales, int8_t *output) {
+FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *rows,
+                                  ptrdiff_t start, const int8_t *weights, const int32_t *scales,
+                                  int8_t *output) {
     lanes sums[BLOCK_VECTORS];
-    UNROLL for (int i = 0; i < BLOCK_VECTORS; i++) sums[i] = lanes_load(scales + place_of(layer, i));
+    UNROLL for (int i = 0; i < BLOCK_VECTORS; i++) {
+        sums[i] = lanes_load(scales + place_of(layer, i));
+    }
     add_products_of_taps(sums, layer, rows, start, weights);
 #ifdef store_interleaved
     if (layer->interleaved) {
@@ -68,14 +75,17 @@ FORCE_INLINE void depthwise_block(const depthwise *layer, const int8_t *const *r
 #endif
     UNROLL for (int i = 0; i < BLOCK_VECTORS; i++) {
         const int32_t *own = scales + place_of(layer, i);
-        const lanes sum = layer->has_gains ? lanes_mul(sums[i], lanes_load(own + 3 * BLOCK)) : sums[i];
-        const lanes steps = lanes_rescale(sum, lanes_load(own + BLOCK), lanes_load(own + 2 * BLOCK));
+        const lanes sum =
+            layer->has_gains ? lanes_mul(sums[i], lanes_load(own + 3 * BLOCK)) : sums[i];
+        const lanes steps =
+            lanes_rescale(sum, lanes_load(own + BLOCK), lanes_load(own + 2 * BLOCK));
         lanes_store_codes(output + i * LANE_COUNT, lanes_add(steps, lanes_of(layer->zero)));
     }
 }
 
-FORCE_INLINE void wide_depthwise_block(const depthwise *layer, const int8_t *const *rows, ptrdiff_t start,
-                                       const int8_t *weights, const int32_t *scales, wide_value *output) {
+FORCE_INLINE void wide_depthwise_block(const depthwise *layer, const int8_t *const *rows,
+                                       ptrdiff_t start, const int8_t *weights,
+                                       const int32_t *scales, wide_value *output) {
     int32_t sums[BLOCK];
     for (int i = 0; i < BLOCK; i++) sums[i] = 0;
     for (int r = 0; r < layer->rows; r++) {
@@ -90,7 +100,8 @@ FORCE_INLINE void wide_depthwise_block(const depthwise *layer, const int8_t *con
 FORCE_INLINE void depthwise_row(int8_t *arena, const depthwise *layer, int y) {
     const int8_t *rows[MAX_POINTERS];
     for (int r = 0; r < layer->rows; r++) {
-        rows[r] = row_at(arena, layer->input, y * layer->row_step + layer->top + r * layer->row_gap);
+        rows[r] =
+            row_at(arena, layer->input, y * layer->row_step + layer->top + r * layer->row_gap);
     }
     int8_t *output = row_at(arena, layer->output, y);
     const int scale_rows = layer->input->wide || layer->has_gains ? 4 : 3;
@@ -103,12 +114,15 @@ FORCE_INLINE void depthwise_row(int8_t *arena, const depthwise *layer, int y) {
                 UNROLL for (int c = 0; c < BLOCK; c++) whole[tap][c] = unpacked(pairs, c, BLOCK);
             }
         }
-        const int8_t *weights = layer->packed ? (int8_t *)whole : layer->weights + first * layer->rows * layer->columns;
+        const int8_t *weights =
+            layer->packed ? (int8_t *)whole : layer->weights + first * layer->rows * layer->columns;
         const int32_t *scales = layer->scales + first * scale_rows;
         for (int x = 0; x < layer->pixels; x++) {
-            const ptrdiff_t start = layer->left + x * layer->input_step + first, to = x * layer->channels + first;
+            const ptrdiff_t start = layer->left + x * layer->input_step + first,
+                            to = x * layer->channels + first;
             if (layer->input->wide) {
-                wide_depthwise_block(layer, rows, start, weights, scales, (wide_value *)output + to);
+                wide_depthwise_block(layer, rows, start, weights, scales,
+                                     (wide_value *)output + to);
             } else {
                 depthwise_block(layer, rows, start, weights, scales, output + to);
             }

@@ -29,7 +29,8 @@ NO_INLINE void pad(const gather *layer, int8_t *to, int bytes) {
 }
 
 FORCE_INLINE void copy_piece(int8_t *restrict to, const int8_t *restrict from, const piece *part) {
-    const int32_t count = part->count, bytes = part->bytes, to_step = part->to_step, step = part->step;
+    const int32_t count = part->count, bytes = part->bytes, to_step = part->to_step,
+                  step = part->step;
     if (bytes < 8 && bytes < count) {
         /* With a few channels, the long loop is the one along the row. */
         for (int i = 0; i < bytes; i++) {
@@ -49,9 +50,12 @@ NO_INLINE void gather_row(int8_t *arena, const gather *layer, int y) {
     }
     for (const piece *part = layer->pieces; part < layer->pieces + layer->piece_count; part++) {
         if (!part->input) {
-            for (int n = 0; n < part->count; n++) pad(layer, output + part->to + n * part->to_step, part->bytes);
+            for (int n = 0; n < part->count; n++) {
+                pad(layer, output + part->to + n * part->to_step, part->bytes);
+            }
         } else if (input_y >= part->top && input_y - part->top < part->input->height) {
-            copy_piece(output + part->to, row_at(arena, part->input, input_y - part->top) + part->start, part);
+            copy_piece(output + part->to,
+                       row_at(arena, part->input, input_y - part->top) + part->start, part);
         }
     }
 }

@@ -15,8 +15,11 @@ FORCE_INLINE void merged_sum_row(int8_t *arena, const merged_sum *layer, int y) 
     const int8_t *a = row_at(arena, layer->first, y), *b = row_at(arena, layer->second, y);
     int8_t *output = row_at(arena, layer->output, y);
     UNROLL_FEW for (int i = 0; i < layer->count; i += LANE_COUNT) {
-        const lanes first = lanes_add(lanes_of(layer->offset), lanes_mul(lanes_load_codes(a + i), lanes_of(layer->first_gain)));
-        const lanes total = lanes_add(first, lanes_mul(lanes_load_codes(b + i), lanes_of(layer->second_gain)));
+        const lanes first =
+            lanes_add(lanes_of(layer->offset),
+                      lanes_mul(lanes_load_codes(a + i), lanes_of(layer->first_gain)));
+        const lanes total =
+            lanes_add(first, lanes_mul(lanes_load_codes(b + i), lanes_of(layer->second_gain)));
         lanes_store_codes(output + i, lanes_shift_right(total, layer->shift));
     }
 }

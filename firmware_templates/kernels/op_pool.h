@@ -31,7 +31,9 @@ FORCE_INLINE void largest_block(const pool *layer, const patch *area, int start,
     int8_t best[BLOCK];
     fill(best, BLOCK, (int8_t)(INT8_MIN ^ STORED_FLIP));
     for (int r = 0; r < area->rows; r++, row = next_row(layer->input, area, row)) {
-        for (int c = 0; c < area->columns; c++) keep_larger(best, row + start + c * layer->channels);
+        for (int c = 0; c < area->columns; c++) {
+            keep_larger(best, row + start + c * layer->channels);
+        }
     }
     for (int i = 0; i < BLOCK; i++) output[i] = best[i];
 }
@@ -39,12 +41,15 @@ FORCE_INLINE void largest_block(const pool *layer, const patch *area, int start,
 /* Rounds halves away from zero. A reciprocal just too large does that exactly in a small window. */
 FORCE_INLINE lanes averaged(const pool *layer, lanes sums, int32_t count) {
     if (layer->rows * layer->columns <= (layer->input->wide ? 180 : 2890)) {
-        const uint32_t reciprocal = count > 1 ? UINT32_C(0x80000000) / (uint32_t)count + 1 : INT32_MAX;
+        const uint32_t reciprocal =
+            count > 1 ? UINT32_C(0x80000000) / (uint32_t)count + 1 : INT32_MAX;
         return lanes_rescale(sums, lanes_of((int32_t)reciprocal), lanes_of(0));
     }
     int32_t values[LANE_COUNT];
     lanes_store(values, sums);
-    for (int i = 0; i < LANE_COUNT; i++) values[i] = (values[i] + (values[i] < 0 ? -count : count) / 2) / count;
+    for (int i = 0; i < LANE_COUNT; i++) {
+        values[i] = (values[i] + (values[i] < 0 ? -count : count) / 2) / count;
+    }
     return lanes_load(values);
 }
 
@@ -54,11 +59,15 @@ FORCE_INLINE lanes pooled_lanes(const pool *layer, const patch *area, int start)
     for (int r = 0; r < area->rows; r++, row = next_row(layer->input, area, row)) {
         for (int c = 0; c < area->columns; c++) {
             const lanes values = read_lanes(layer->input, row, start + c * layer->channels);
-            result = layer->kind == POOL_MAX ? lanes_max(result, values) : lanes_add(result, values);
+            result =
+                layer->kind == POOL_MAX ? lanes_max(result, values) : lanes_add(result, values);
         }
     }
-    if (layer->kind == POOL_SUM) return lanes_add(scaled(result, &layer->scale), lanes_of(layer->zero));
-    return layer->kind == POOL_AVERAGE ? averaged(layer, result, area->rows * area->columns) : result;
+    if (layer->kind == POOL_SUM) {
+        return lanes_add(scaled(result, &layer->scale), lanes_of(layer->zero));
+    }
+    return layer->kind == POOL_AVERAGE ? averaged(layer, result, area->rows * area->columns)
+                                       : result;
 }
 
 /* How many of a window's `length` places from `first` on are among the image's `extent`. Most
@@ -83,7 +92,9 @@ FORCE_INLINE void pool_row(int8_t *arena, const pool *layer, int y) {
         const int start = (left < 0 ? 0 : left) * layer->channels, to = x * layer->channels;
         area.columns = inside(left, layer->columns, layer->width, layer->left, last_left);
         if (layer->kind == POOL_MAX && !input->wide) {
-            for (int c = 0; c < layer->channels; c += BLOCK) largest_block(layer, &area, start + c, output + to + c);
+            for (int c = 0; c < layer->channels; c += BLOCK) {
+                largest_block(layer, &area, start + c, output + to + c);
+            }
         } else {
             for (int c = 0; c < layer->channels; c += LANE_COUNT) {
                 write_lanes(layer->output, output, to + c, pooled_lanes(layer, &area, start + c));

@@ -17,7 +17,9 @@ FORCE_INLINE void squash_row(int8_t *arena, const squash *layer, int y) {
     wide_value *output = (wide_value *)row_at(arena, layer->output, y);
     const int bits = layer->is_tanh ? 8 : 9;
     for (int i = 0; i < layer->count; i++) {
-        const int32_t x = (input[i] * layer->multiplier + (int32_t)(UINT32_C(1) << layer->shift >> 1)) >> layer->shift;
+        const int32_t x =
+            (input[i] * layer->multiplier + (int32_t)(UINT32_C(1) << layer->shift >> 1)) >>
+            layer->shift;
         const int32_t size = x < 0 ? -x : x, knot = size >> bits;
         int32_t level = layer->is_tanh ? 0xFFFF00 : 0x1FFFC00;
         if (knot < 255) {
@@ -25,7 +27,8 @@ FORCE_INLINE void squash_row(int8_t *arena, const squash *layer, int y) {
             level = (low << bits) + (size - (knot << bits)) * (high - low);
         }
         if (x < 0) level = (INT32_C(1) << (16 + bits)) - 1 - level;
-        output[i] = (int16_t)(layer->is_tanh ? (level - 0x800000 + 0x80) >> 8 : (level + 0x200) >> 10);
+        output[i] =
+            (int16_t)(layer->is_tanh ? (level - 0x800000 + 0x80) >> 8 : (level + 0x200) >> 10);
     }
 }
 

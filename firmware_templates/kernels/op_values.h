@@ -6,7 +6,8 @@
 #include "rows.h"
 
 FORCE_INLINE int32_t read_value(const tensor *t, const int8_t *row, int index) {
-    return t->wide ? ((const wide_value *)(const void *)row)[index] : (int8_t)(row[index] ^ STORED_FLIP);
+    return t->wide ? ((const wide_value *)(const void *)row)[index]
+                   : (int8_t)(row[index] ^ STORED_FLIP);
 }
 
 /* Both writers saturate. */
@@ -19,7 +20,8 @@ FORCE_INLINE void write_value(const tensor *t, int8_t *row, int index, int32_t v
 }
 
 FORCE_INLINE lanes read_lanes(const tensor *t, const int8_t *row, int index) {
-    return t->wide ? lanes_load_wide((const wide_value *)(const void *)row + index) : lanes_load_codes(row + index);
+    return t->wide ? lanes_load_wide((const wide_value *)(const void *)row + index)
+                   : lanes_load_codes(row + index);
 }
 
 FORCE_INLINE void write_lanes(const tensor *t, int8_t *row, int index, lanes values) {
@@ -39,7 +41,8 @@ FORCE_INLINE lanes scaled(lanes values, const factor *by) {
     return lanes_rescale(values, lanes_of(by->multiplier), lanes_of(by->exponent));
 }
 
-/* An int16 layer's output from its products. `scales` is the channel's, with rows `stride` apart. */
+/* An int16 layer's output from its products. `scales` is the channel's, with rows `stride` apart.
+ */
 FORCE_INLINE int16_t wide_output(int64_t sum, const int32_t *scales, int stride, bool long_sums) {
     const int32_t multiplier = scales[stride], exponent = scales[2 * stride];
     sum += (uint32_t)scales[0] + scales[3 * stride] * (INT64_C(1) << 32);

@@ -19,7 +19,8 @@ NO_INLINE void wide_pixel(const convolution *layer, const product *part, const i
             for (int done = 0; done < part->depth; done += SAFE_DEPTH) {
                 const int depth = part->depth - done < SAFE_DEPTH ? part->depth - done : SAFE_DEPTH;
                 int32_t sums[TILE_CHANNELS];
-                wide_dots(sums, (const wide_value *)(const void *)runs[r] + start + done, weights, depth);
+                wide_dots(sums, (const wide_value *)(const void *)runs[r] + start + done, weights,
+                          depth);
                 UNROLL for (int c = 0; c < TILE_CHANNELS; c++) totals[c] += sums[c];
                 weights += depth * TILE_CHANNELS;
             }

@@ -18,7 +18,7 @@ static void transform_chirps(state *s, int first, int count) {
     }
     range_fft(s);
     for (int c = 0; c < count; c++) {
-        int32_t(*kept)[RANGE_BINS] = s->spectra[CHIRPS_EARLIER + first + c];
+        int32_t (*kept)[RANGE_BINS] = s->spectra[CHIRPS_EARLIER + first + c];
         for (int bin = 0; bin < RANGE_BINS; bin++) {
             UNROLL for (int part = 0; part < 2; part++) {
                 kept[part][bin] = s->work.fft[range_places[bin]][part][c];

@@ -6,7 +6,8 @@
 
 /* Rows above and below the image are the zero row. */
 FORCE_INLINE int8_t *row_at(int8_t *arena, const tensor *t, int y) {
-    const uint32_t slot = y < 0 || y >= t->height ? (uint32_t)t->ring : (uint32_t)y % (uint32_t)t->ring;
+    const uint32_t slot =
+        y < 0 || y >= t->height ? (uint32_t)t->ring : (uint32_t)y % (uint32_t)t->ring;
     return arena + t->offset + (ptrdiff_t)slot * t->pitch;
 }
 
@@ -27,7 +28,8 @@ NO_INLINE void copy(int8_t *restrict to, const int8_t *restrict from, int count,
     for (int i = 0; i < count; i++) to[i] = (int8_t)(from[i] ^ flip);
 }
 
-/* Applies the activation, a table indexed by the stored byte, to a new row and writes its margins. */
+/* Applies the activation, a table indexed by the stored byte, to a new row and writes its margins.
+ */
 NO_INLINE void finish_row(int8_t *arena, const tensor *t, int y, const int8_t *table) {
     int8_t *row = row_at(arena, t, y);
     const int8_t zero = (int8_t)(t->zero ^ flip_of(t));

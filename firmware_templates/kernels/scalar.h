@@ -31,7 +31,9 @@ FORCE_INLINE int8_t scalar_output(const convolution *layer, const int32_t *scale
 
 /* Of `count` int4 weights in count / 2 bytes. */
 FORCE_INLINE int8_t unpacked(const int8_t *weights, int index, int count) {
-    return (int8_t)((index < count / 2 ? (int8_t)(weights[index] * 16) : weights[index - count / 2]) >> 4);
+    return (
+        int8_t)((index < count / 2 ? (int8_t)(weights[index] * 16) : weights[index - count / 2]) >>
+                4);
 }
 
 #ifdef INPUT_AT
@@ -43,7 +45,8 @@ FORCE_INLINE void add_step(int32_t *sums, const stored_value *x, const int8_t *w
         int8_t inputs[16];
         UNROLL for (int i = 0; i < 16; i++) inputs[i] = x[INPUT_AT(first + i)];
         for (int i = 0; i < 16; i++) {
-            sums[i] += (int16_t)(inputs[i] * (packed ? unpacked(w, first + i, STEP_BYTES(false)) : w[first + i]));
+            sums[i] += (int16_t)(inputs[i] * (packed ? unpacked(w, first + i, STEP_BYTES(false))
+                                                     : w[first + i]));
         }
     }
 }
@@ -67,7 +70,8 @@ FORCE_INLINE void add_step(int32_t *sums, const stored_value *x, const int8_t *w
     UNROLL for (int c = 0; c < TILE_CHANNELS; c++) {
         int32_t sum = sums[c];
         AS_VECTORS for (int k = 0; k < TILE_DEPTH; k++) {
-            sum += inputs[k] * (int16_t)(packed ? unpacked(w, WEIGHT_AT(c, k), STEP_BYTES(false)) : w[WEIGHT_AT(c, k)]);
+            sum += inputs[k] * (int16_t)(packed ? unpacked(w, WEIGHT_AT(c, k), STEP_BYTES(false))
+                                                : w[WEIGHT_AT(c, k)]);
         }
         sums[c] = sum;
     }
@@ -76,9 +80,10 @@ FORCE_INLINE void add_step(int32_t *sums, const stored_value *x, const int8_t *w
 
 /* One tile: `pixels` pixels by TILE_CHANNELS channels. `rows[r] + start` is the first pixel's
  * run in row r, and output pixels are `step` bytes apart. */
-FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer, const product *part,
-                              const int8_t *const *rows, ptrdiff_t start, const int8_t *weights,
-                              const int32_t *scales, int8_t *output, ptrdiff_t step) {
+FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer,
+                              const product *part, const int8_t *const *rows, ptrdiff_t start,
+                              const int8_t *weights, const int32_t *scales, int8_t *output,
+                              ptrdiff_t step) {
     for (int p = 0; p < pixels; p++, start += layer->input_step, output += step) {
         const int8_t *w = weights;
         int32_t partial[PARTIAL_SUMS], sums[TILE_CHANNELS];
@@ -92,7 +97,9 @@ FORCE_INLINE void scalar_tile(int pixels, bool packed, const convolution *layer,
         }
         UNROLL for (int c = 0; c < TILE_CHANNELS; c++) sums[c] = scales[c];
         UNROLL for (int i = 0; i < PARTIAL_SUMS; i++) sums[CHANNEL_AT(i)] += partial[i];
-        for (int c = 0; c < TILE_CHANNELS; c++) output[c] = scalar_output(layer, scales + c, sums[c]);
+        for (int c = 0; c < TILE_CHANNELS; c++) {
+            output[c] = scalar_output(layer, scales + c, sums[c]);
+        }
     }
 }
 

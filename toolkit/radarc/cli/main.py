@@ -201,7 +201,7 @@ def simulate(
     duration: Annotated[float | None, typer.Option(help="Seconds of each.")] = None,
     seed: Seed = 0,
 ) -> None:
-    """Write a labelled data set, in Infineon's recording format."""
+    """Write a labelled data set, in the sensor's own file format."""
     options = _given(radar=radar, recordings=recordings, duration=duration)
     print(radarc.simulate(family, output, seed=seed, **options))
 

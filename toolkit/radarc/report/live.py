@@ -17,10 +17,11 @@ from radarc.report.text import printable
 
 _HISTORY = 60
 _BAR_WIDTH = 40
+_ACCEPTING = ("presence", "in_distribution", "normal")  # the labels that have a hold time
 
 
 def _is_held(decision: Decision) -> bool:
-    return decision.label == "presence" and not decision.accepted
+    return decision.label in _ACCEPTING and not decision.accepted
 
 
 def decision_line(decision: Decision) -> str:
