@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import combinations
 from math import inf
 from pathlib import Path
 
+from radarc.containers import is_there
 from radarc.data.table import Row, read_table
 from radarc.errors import InputError
 from radarc.progress import announce
@@ -108,22 +108,28 @@ def _clips(row: Row, recording: Recording, labels: Labels) -> list[Clip]:
     return [clip for clip in clips if clip.start_s < clip.end_s]
 
 
-def _merged(entry: Entry, other: Entry, place: str) -> Entry:
-    """Further rows for a recording, or for a copy of it."""
-    clips = tuple(
-        sorted({*entry.clips, *other.clips}, key=lambda c: (c.start_s, c.end_s, c.disturber))
-    )
-    for first, second in combinations(clips, 2):
-        if first.label != second.label and first.end_s - second.start_s > _SLACK_S:
+def _merged(rows: Sequence[tuple[str, Entry]]) -> Entry:
+    """The rows for a recording and for its copies, each with its place."""
+    entry, room = rows[0][1], ""
+    for place, other in rows:
+        if room and other.room and room != other.room:
             raise InputError(
-                f"{place}: the same part of {entry.path} is labelled both {first.label} and "
-                f"{second.label}. Keep one."
+                f"{place}: {entry.path} is in both {room!r} and {other.room!r}. Keep one."
             )
-    if entry.room and other.room and entry.room != other.room:
-        raise InputError(
-            f"{place}: {entry.path} is in both {entry.room!r} and {other.room!r}. Keep one."
-        )
-    return replace(entry, clips=clips, room=entry.room or other.room)
+        room = room or other.room
+    places = {clip: place for place, other in rows for clip in other.clips}
+    clips = tuple(sorted(places, key=lambda c: (c.start_s, c.end_s, c.disturber, c.label)))
+    longest: list[Clip] = []  # those so far that end last, of two different labels
+    for clip in clips:
+        for first in longest:
+            if first.label != clip.label and first.end_s - clip.start_s > _SLACK_S:
+                raise InputError(
+                    f"{places[clip]}: the same part of {entry.path} is labelled both "
+                    f"{first.label} and {clip.label}. Keep one."
+                )
+        last, *others = sorted([*longest, clip], key=lambda c: -c.end_s)
+        longest = [last, *[c for c in others if c.label != last.label][:1]]
+    return replace(entry, clips=clips, room=room)
 
 
 def _entry(
@@ -158,11 +164,11 @@ def read_dataset(
         rows = _rows_of_folder(path, labels, label_of_all)
     elif not (label_of_all and is_recording(path)):
         rows = read_table(path)
-    entries: dict[str, Entry] = {}
+    entries: dict[str, list[tuple[str, Entry]]] = {}
     notes: dict[str, None] = {}
     opened = lru_cache(1)(partial(read_recording, sensor=sensor))
     for row in rows:
-        if not row.path.exists():
+        if not is_there(row.path):
             raise InputError(
                 f"{row.place}: {row.path} does not exist. Paths start at the CSV's folder."
             )
@@ -171,9 +177,7 @@ def read_dataset(
         entry = _entry(
             replace(row, label=row.label or label_of_all), recording, labels, sensor, path.is_file()
         )
-        entries[entry.fingerprint] = _merged(
-            entries.get(entry.fingerprint, entry), entry, row.place
-        )
+        entries.setdefault(entry.fingerprint, []).append((row.place, entry))
     if not entries:
         raise InputError(
             f"{path} holds no recordings. Put them in a folder for each label ({_choices(labels)})."
@@ -185,7 +189,7 @@ def read_dataset(
             f"There are {len(notes) - _SHOWN_NOTES} more such notes; `radarc inspect` shows each."
         )
     # Neither names nor the order of rows may change a result.
-    found = [entries[key] for key in sorted(entries)]
+    found = [_merged(entries[key]) for key in sorted(entries)]
     for entry in found:
         if differences := found[0].radar.differences(entry.radar):
             raise InputError(

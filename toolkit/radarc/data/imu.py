@@ -29,7 +29,7 @@ def _column(sheet: Sheet, name: str) -> Floats:
     values = []
     for place, cells in sheet.rows:
         text, unit = cells[name]
-        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", text):
+        if not re.fullmatch(r"[+-]?(\d{1,40}(?:[.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", text):
             raise InputError(f"{place}: the {name} {text!r} is no number. Correct it.")
         values.append(float(text.replace(",", ".")) * unit)
     return np.array(values)

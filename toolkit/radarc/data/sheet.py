@@ -5,16 +5,17 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from radarc.containers import MAX_TEXT_BYTES, read_limited
 from radarc.errors import InputError
 
-MAX_SHEET_BYTES = 1 << 24
 Cells = dict[str, tuple[str, float]]  # by column: the text, and the unit that its header gives
 Spellings = Mapping[str, tuple[str, float]]  # a header's letters and digits -> column and unit
-_HEADER_LINES = 30
+_HEADER_LINES, _LONGEST_CELL = 30, 4096
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # not an error of a spreadsheet, such as #REF!
 
 
@@ -38,7 +39,7 @@ def _header(
             names = [name for name, _ in columns.values()]
             if not set(required) <= set(names):
                 continue
-            if twice := [name for name in names if names.count(name) > 1]:
+            if twice := [name for name, count in Counter(names).items() if count > 1]:
                 raise InputError(
                     f"{path} has two columns for the {twice[0]}. Remove or rename one."
                 )
@@ -47,10 +48,9 @@ def _header(
 
 
 def read_sheet(path: Path, spellings: Spellings, required: Sequence[str]) -> Sheet:
-    if path.stat().st_size > MAX_SHEET_BYTES:
-        raise InputError(f"{path} is over the limit of 16 MiB for a CSV. Check that it is one.")
+    data = read_limited(path, MAX_TEXT_BYTES, "a CSV")
     try:
-        text = path.read_text("utf-8-sig")
+        text = io.StringIO(data.decode("utf-8-sig"), None).read()
         separator, header, columns = _header(text, path, spellings, required)
         lines = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
     except (UnicodeError, csv.Error):
@@ -64,10 +64,13 @@ def read_sheet(path: Path, spellings: Spellings, required: Sequence[str]) -> She
             raise InputError(
                 f"{place} has more cells than the header. Quote cells that hold {separator!r}."
             )
-        cells += [""] * len(lines[header])
-        rows.append(
-            (place, {name: (cells[i].strip(), unit) for i, (name, unit) in columns.items()})
-        )
+        own = {
+            name: (cells[i].strip() if i < len(cells) else "", unit)
+            for i, (name, unit) in columns.items()
+        }
+        if any(len(cell) > _LONGEST_CELL for cell, _ in own.values()):
+            raise InputError(f"{place} has a cell of over {_LONGEST_CELL} characters. Correct it.")
+        rows.append((place, own))
     if not rows:
         raise InputError(f"{path} has a header and no rows. Fill it in.")
     ignored = [

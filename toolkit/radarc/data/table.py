@@ -46,9 +46,9 @@ def _seconds(cell: str, unit: float, place: str, separator: str) -> float | None
     text = cell.lower().replace("\N{NO-BREAK SPACE}", " ")
     if text in ("", "-"):
         return None
-    if clock := re.fullmatch(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)", text):
+    if clock := re.fullmatch(r"(?:(\d{1,9}):)?(\d{1,12}):([0-5]\d(?:[.,]\d+)?)", text):
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
-    number = re.fullmatch(r"\+?(\d+(?:[.,]\d*)?(?:e[+-]?\d{1,2})?|[.,]\d+) *([a-z]*)", text)
+    number = re.fullmatch(r"\+?(\d{1,20}(?:[.,]\d*)?(?:e[+-]?\d{1,2})?|[.,]\d+) *([a-z]*)", text)
     if not number or number[2] not in _UNITS:
         raise InputError(
             f"{place}: {cell!r} is no time. Write seconds from the recording's start, such as "

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import io
 import re
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from radarc.containers import NPY_MAGIC, is_npy, open_archive, read_npy_header
 from radarc.errors import InputError
-from radarc.formats.limits import check_archive
 from radarc.ir.graph import Array, Graph, Shape, Tensor
 
 MAX_DATA_BYTES = 1 << 31
+_REMEDY = "Save typical inputs with numpy.save, or with numpy.savez by input name."
+_NO_ARRAYS = f"is damaged, or holds something other than arrays. {_REMEDY}"
+_HEADER_BYTES = 1 << 16
 Samples = dict[str, Array]  # An array that came without a name has the name "arr_0", as in NumPy.
 
 
@@ -36,22 +39,34 @@ def read_samples(data: Any) -> Samples:
 
 
 def _load(path: Path) -> Any:
-    remedy = "Save typical inputs with numpy.save, or with numpy.savez by input name."
     if not path.is_file():
-        raise InputError(f"{path} is not a file. {remedy}")
+        raise InputError(f"{path} is not a file. {_REMEDY}")
     if path.stat().st_size > MAX_DATA_BYTES:
         raise InputError(f"{path} is over the limit of 2 GiB. A few hundred samples are enough.")
-    try:
-        loaded = np.load(path, mmap_mode="r")
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            check_archive(loaded.zip, MAX_DATA_BYTES)
-            return dict(loaded)
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
-        raise InputError(
-            f"{path} is damaged, or holds something other than arrays. {remedy}"
-        ) from None
+    if is_npy(path):
+        return _array(np.memmap(path, mode="r").data, path)
+    arrays = {}
+    with path.open("rb") as file:
+        is_archive = file.read(2) == b"PK"
+    if is_archive:
+        with open_archive(path, MAX_DATA_BYTES) as archive:
+            arrays = {
+                name.removesuffix(".npy"): _array(memoryview(data), path)
+                for name in archive.sizes
+                if (data := archive.read(name)).startswith(NPY_MAGIC)
+            }
+    if not arrays:
+        raise InputError(f"{path} {_NO_ARRAYS}")
+    return arrays
+
+
+def _array(data: memoryview, path: Path) -> Array:
+    """A view of the bytes of a .npy file."""
+    shape, fortran, dtype = read_npy_header(file := io.BytesIO(data[:_HEADER_BYTES]), path)
+    body = data[file.tell() :]
+    if dtype.hasobject or dtype.shape or prod(shape) * max(dtype.itemsize, 1) > len(body):
+        raise InputError(f"{path} {_NO_ARRAYS}")
+    return np.ndarray(shape, dtype, body, order="F" if fortran else "C")
 
 
 def by_input(samples: Samples, names: Sequence[str]) -> Samples:
@@ -99,7 +114,12 @@ def for_graph(samples: Samples, graph: Graph, note: str = "") -> Samples:
                 f"The data for {tensor.name!r} has shape {values.shape}, not ({wanted}). Stack "
                 f"samples along the first axis, in the model's own layout.{note}"
             )
-        with np.errstate(over="ignore"):
+        if 4 * values.size > MAX_DATA_BYTES:
+            raise InputError(
+                f"The data for {tensor.name!r} is over the limit of 2 GiB as float32. A few "
+                "hundred samples are enough."
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
             found[tensor.name] = values.reshape(-1, *shape).astype(np.float32, copy=False)
         if not np.isfinite(found[tensor.name]).all():
             raise InputError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -10,6 +11,9 @@ from radarc.errors import InputError
 
 SPEED_OF_LIGHT = 299_792_458.0
 ADC_MAX = 4095
+MAX_FRAME_SAMPLES = 1 << 24
+SHORTEST_PERIOD_S = 1e-9
+_LARGEST = 1e15
 
 
 def _setting(label: str, low: float, high: float, tolerance: float | None, **options: Any) -> Any:
@@ -42,8 +46,9 @@ class RadarConfig:
             low, high = setting.metadata["limits"]
             value = getattr(self, setting.name)
             if not low <= value <= high:
+                shown = f"{value:g}" if isinstance(value, float) else value
                 raise InputError(
-                    f"The sensor configuration gives {value:g} for {setting.metadata['label']}; "
+                    f"The sensor configuration gives {shown} for {setting.metadata['label']}; "
                     f"radarc takes {low:g} to {high:g}. Check the value and its unit."
                 )
         if self.iq and self.rx != 2:
@@ -93,4 +98,18 @@ class RadarConfig:
             f"{'I/Q' if self.iq else self.rx} x {self.chirps} x {self.samples} at "
             f"{1 / self.frame_period_s:.3g} Hz, {self.bandwidth_hz / 1e9:.3g} GHz wide at "
             f"{self.centre_hz / 1e9:.3g} GHz"
+        )
+
+
+def check_plausible(settings: Mapping[str, Any], origin: object) -> None:
+    """A recording beyond RadarConfig's limits can still be inspected, unless it is beyond these."""
+    shape = {name: settings.get(name, 1) for name in ("rx", "chirps", "samples")}
+    least = {**dict.fromkeys(shape, 1), "frame_period_s": SHORTEST_PERIOD_S}
+    for name, value in settings.items():
+        if not least.get(name, -_LARGEST) <= value <= _LARGEST:
+            raise InputError(f"{origin} gives {value} for {name}, which no sensor has. Correct it.")
+    if math.prod(shape.values()) > MAX_FRAME_SAMPLES:
+        raise InputError(
+            f"{origin} gives frames of (rx, chirps, samples) = {tuple(shape.values())}, over the "
+            f"limit of {MAX_FRAME_SAMPLES:,} samples. Correct it."
         )

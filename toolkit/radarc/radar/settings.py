@@ -11,11 +11,11 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
+from radarc.containers import MAX_SETTINGS_BYTES, read_limited
 from radarc.errors import InputError
-from radarc.radar.config import SPEED_OF_LIGHT, RadarConfig
+from radarc.radar.config import SPEED_OF_LIGHT, RadarConfig, check_plausible
 from radarc.radar.ti_config import read_ti_config
 
-MAX_CONFIG_BYTES = 1 << 20
 Settings = Mapping[str, Any]  # some or all of RadarConfig's fields
 _FIELDS = {field.name: field for field in fields(RadarConfig)}
 _BAND_CENTRE_HZ = 60.75e9  # of the BGT60TR13C
@@ -125,33 +125,30 @@ def _from_json(document: dict[str, Any]) -> Settings:
 
 
 def read_settings(path: Path) -> Settings:
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(
-            f"{path} is over 1 MiB, so it is no sensor configuration. Give config.json."
-        )
     if path.suffix.lower() == ".cfg":
         return read_ti_config(path).settings
+    text = read_limited(path, MAX_SETTINGS_BYTES, "a sensor configuration")
     try:
-        document = json.loads(
-            path.read_bytes(), object_pairs_hook=lambda pairs: {k.lower(): v for k, v in pairs}
-        )
+        document = json.loads(text, object_pairs_hook=lambda own: {k.lower(): v for k, v in own})
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path} is not valid JSON: {error}. Correct it, or export it again."
         ) from None
     try:
-        return {name: value for name, value in _from_json(document).items() if value is not None}
+        found = {name: value for name, value in _from_json(document).items() if value is not None}
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, e['loc'])) or repr(e['input'])}: {e['msg']}"
             for e in error.errors()
         )
         raise InputError(f"{path} needs correcting. {problems}.") from None
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
         raise InputError(
             f"{path} has neither device_config.fmcw_single_shape nor a sequence of one kind of "
             "chirp. Give the config.json that Infineon's tools save with a recording."
         ) from None
+    check_plausible(found, path)
+    return found
 
 
 def lacking(settings: Settings) -> list[str]:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from radarc.containers import MAX_SETTINGS_BYTES, read_limited
 from radarc.errors import InputError
+from radarc.radar.config import check_plausible
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,9 @@ class TiConfig:
 
 
 def read_ti_config(path: Path) -> TiConfig:
-    text = path.read_text("utf-8-sig", errors="replace")
+    text = read_limited(path, MAX_SETTINGS_BYTES, "a sensor configuration").decode(
+        "utf-8-sig", "replace"
+    )
     lines = [line.split("%")[0].split() for line in text.splitlines()]
 
     def command(name: str, count: int) -> list[float]:
@@ -58,6 +62,7 @@ def read_ti_config(path: Path) -> TiConfig:
         "frame_period_s": frame_ms * 1e-3,
         "sample_rate_hz": ksps * 1e3,
     }
+    check_plausible(settings, path)
     platform = re.search(r"Platform:\s*[a-z]WR(\d\d)", text, re.IGNORECASE)
     lanes = (4 if platform[1] in ("12", "14", "22") else 2) if platform else None
     return TiConfig(settings, int(mask), transmitters, sample_format != 0, lanes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from radarc.radar.settings import Settings, read_settings
 __all__ = ["Recording", "find_recordings", "is_recording", "read_recording", "sensor_settings"]
 Sensor = Path | RadarConfig | Settings | None  # A path is a configuration, or a recording with one.
 _SUFFIXES = (".npy", ".npz", ".bin", ".imsession", ".dat", ".mat")
-_MAX_DEPTH = 6
+_MAX_DEPTH, _MAX_VISITS = 6, 8
 
 
 def is_recording(path: Path) -> bool:
@@ -26,6 +27,7 @@ def _beside(path: Path, suffix: str) -> list[Path]:
     found = sorted(
         p for p in path.parent.iterdir() if p.suffix.lower() == suffix and _is_visible(p)
     )
+    found = [p for p in found if p.is_file()]
     return [p for p in found if p.stem == path.stem] or [p for p in found if p.name != "meta.json"]
 
 
@@ -35,12 +37,20 @@ def _is_visible(path: Path) -> bool:
 
 def find_recordings(folder: Path, depth: int = _MAX_DEPTH) -> list[Path]:
     """The file of each recording in a folder and below it."""
+    return _below(folder, depth, Counter())
+
+
+def _below(folder: Path, depth: int, visits: Counter[Path]) -> list[Path]:
+    """Folders that link to each other can be reached in millions of ways."""
+    visits[place := folder.resolve()] += 1
+    if visits[place] > _MAX_VISITS:
+        return []
     if (folder / infineon.SAMPLES).is_file():
         return [folder / infineon.SAMPLES]
     entries = sorted(filter(_is_visible, folder.iterdir()))
     files = [path for path in entries if path.suffix.lower() in _SUFFIXES and path.is_file()]
     below = (path for path in entries if depth and path.is_dir())
-    return files + [found for path in below for found in find_recordings(path, depth - 1)]
+    return files + [found for path in below for found in _below(path, depth - 1, visits)]
 
 
 def sensor_settings(sensor: Sensor) -> Settings:
@@ -78,6 +88,8 @@ def _read(path: Path, sensor: Sensor, given: Settings) -> Recording:
         path = _one(
             find_recordings(path, 2), path, "recording", "Give one recording's file or folder."
         )
+    if not path.is_file():
+        raise InputError(f"{path} is no ordinary file. Save the recording, and give that.")
     suffix = path.suffix.lower()
     if suffix == ".data":
         remedy = "It gives the shape of the frames."

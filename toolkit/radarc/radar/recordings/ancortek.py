@@ -11,7 +11,8 @@ import numpy as np
 
 from radarc.errors import InputError
 from radarc.firmware_templates.harness import unrest
-from radarc.radar.config import ADC_MAX, RadarConfig
+from radarc.radar.config import ADC_MAX, RadarConfig, check_plausible
+from radarc.radar.recordings.matlab import read_variables
 from radarc.radar.recordings.recording import (
     Array,
     Frames,
@@ -24,7 +25,6 @@ from radarc.radar.recordings.recording import (
 from radarc.radar.recordings.text import line_chunks
 from radarc.radar.settings import Settings
 
-MAX_MAT_BYTES = 1 << 30
 _FRAME_S, _MAX_CHIRPS = 0.05, 256
 _PROBED_SWEEPS = 32
 _HEADER = ("CENTERFREQUENCY", "SWEEPTIME", "samplenumberpersweep", "BANDWIDTH")
@@ -41,7 +41,7 @@ def _settings(header: Sequence[float], given: Settings, path: Path) -> dict[str,
         )
     sweep_s = sweep_ms * 1e-3
     chirps = given.get("chirps", int(np.clip(round(_FRAME_S / sweep_s), 1, _MAX_CHIRPS)))
-    return {
+    settings = {
         "chirps": chirps,
         "samples": int(samples),
         "centre_hz": centre_hz,
@@ -50,29 +50,34 @@ def _settings(header: Sequence[float], given: Settings, path: Path) -> dict[str,
         "frame_period_s": chirps * sweep_s,
         "sample_rate_hz": samples / sweep_s,
     }
+    check_plausible(settings, path)
+    return settings
 
 
 def _recording(
     path: Path, settings: Settings, read: Reader, size: int, notes: tuple[str, ...]
 ) -> Recording:
     """`read` gives frames of (chirps, samples, rx), and there are `size` samples in all."""
+    check_plausible(settings, path)
+
+    def checked(start: int, stop: int) -> Array:
+        return _counts(np.moveaxis(read(start, stop), -1, 1), path)
+
     count, cut = whole_frames(size, settings["rx"] * settings["chirps"] * settings["samples"])
-    first = read(0, 1).real if count else np.zeros(1)
+    first = checked(0, 1).real if count else np.zeros(1)
     if not np.array_equal(first, np.round(first)):
         raise InputError(
             f"{path} holds fractions. radarc takes raw ADC counts, as the GUI saves them."
         )
     limits = (0, ADC_MAX) if 0 <= first.min() <= first.max() <= ADC_MAX else (-(2**15), 2**15 - 1)
     notes = (*notes, *cut)
-    return Recording(
-        path,
-        "Ancortek recording",
-        settings,
-        count,
-        lambda a, b: np.moveaxis(read(a, b), -1, 1),
-        limits,
-        notes=notes,
-    )
+    return Recording(path, "Ancortek recording", settings, count, checked, limits, notes=notes)
+
+
+def _counts(values: Array, path: Path) -> Array:
+    if not all(np.all(np.abs(part) < 1 << 31) for part in (values.real, values.imag)):
+        raise InputError(f"{path} has a sample that is no ADC count. Copy it again.")
+    return values
 
 
 def _numbers(path: Path) -> Iterator[Array]:
@@ -104,42 +109,39 @@ def read_dat(path: Path, given: Settings) -> Recording:
     first = next(chunks, np.zeros(0))
     settings = _settings(np.pad(first[:4].real, (0, 4 - len(first[:4]))).tolist(), given, path)
     samples = int(settings["samples"])
-    rx, each = _receivers(first[4:][: _PROBED_SWEEPS * 2 * samples], samples)
+    rx, each = _receivers(_counts(first[4:][: _PROBED_SWEEPS * 2 * samples], path), samples)
     if not given.get("iq") and given.get("rx", rx) != rx:
         rx, each = given["rx"], samples
     settings |= {"rx": rx, "samples": each, "sample_rate_hz": each / settings["chirp_period_s"]}
-    file, size = spooled(part.astype(np.complex64).tobytes() for part in chain([first[4:]], chunks))
+    parts = (_counts(part, path).astype(np.complex64) for part in chain([first[4:]], chunks))
+    file, size = spooled(part.tobytes() for part in parts)
     read = mapped(file, np.complex64, (int(settings["chirps"]), each, rx))
     notes = (f"{rx} receivers alternate sample by sample.",) * (rx > 1)
     return _recording(path, settings, read, size // 8, notes)
 
 
 def read_mat(path: Path, given: Settings) -> Recording:
-    from scipy.io import loadmat
-
-    if path.stat().st_size > MAX_MAT_BYTES:
-        raise InputError(f"{path} is over the limit of 1 GiB for a .mat file. Split it.")
-    try:
-        stored = loadmat(path, variable_names=[*_HEADER, "DATA1", "DATA2", *_TAGS])
-        tags = {key: str(stored[key].item()) for key in _TAGS if key in stored}
-        header = [float(stored[key].item().real) for key in _HEADER]
-        channels = [
-            stored["DATA1"],
-            *(d for d in [stored.get("DATA2")] if d is not None and d.size),
-        ]
-        data = np.stack([channel.ravel("F").astype(np.complex64) for channel in channels], axis=-1)
-    except Exception as error:  # SciPy's reader raises many kinds.
+    stored = read_variables(path, [*_HEADER, "DATA1", "DATA2", *_TAGS])
+    single = {name: own.real.item() for name, own in stored.items() if own.real.size == 1}
+    header = [single.get(name) for name in _HEADER]
+    numbers = [float(own) for own in header if own is not None and not isinstance(own, str)]
+    channels = [stored[n] for n in ("DATA1", "DATA2") if n in stored and stored[n].real.size]
+    sizes = {own.real.size * (own.real.dtype.kind != "U") for own in channels}
+    if len(numbers) < len(header) or "DATA1" not in stored or len(sizes) != 1 or 0 in sizes:
         raise InputError(
-            f"{path} is no Ancortek recording ({error!r}). It must be a MATLAB file before version "
-            f"7.3, with DATA1, {', '.join(_HEADER)}."
-        ) from None
-    settings = _settings(header, given, path) | {"rx": len(channels)}
+            f"{path} is no Ancortek recording. It must have a number in each of "
+            f"{', '.join(_HEADER)}, samples in DATA1, and as many in any DATA2."
+        )
+    settings = _settings(numbers, given, path) | {"rx": len(channels)}
     shape = (int(settings["chirps"]), int(settings["samples"]), len(channels))
     step = shape[0] * shape[1]
-    recording = _recording(
-        path, settings, lambda a, b: data[a * step : b * step].reshape(-1, *shape), data.size, ()
-    )
-    return replace(recording, tags=tags)
+
+    def read(start: int, stop: int) -> Array:
+        parts = [own.values(start * step, stop * step) for own in channels]
+        return np.stack(parts, axis=-1).reshape(-1, *shape)
+
+    recording = _recording(path, settings, read, len(channels) * sizes.pop(), ())
+    return replace(recording, tags={name: str(single[name]) for name in _TAGS if name in single})
 
 
 def write_mat(

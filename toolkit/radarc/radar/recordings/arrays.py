@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import permutations
 from math import prod
 from pathlib import Path
@@ -13,8 +10,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from radarc.containers import check_unpacked, is_npy, open_archive, read_npy_header
 from radarc.errors import InputError
 from radarc.firmware_templates.harness import unrest
+from radarc.radar.config import check_plausible
 from radarc.radar.recordings.recording import (
     Array,
     Reader,
@@ -35,15 +34,7 @@ Order = tuple[int, ...]
 
 
 def read_header(file: IO[bytes], path: Path) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, whether the first axis changes fastest, and the type."""
-    formats = np.lib.format
-    try:
-        is_first = formats.read_magic(file) == (1, 0)
-        header = (formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0)(
-            file
-        )
-    except Exception as error:  # NumPy lets its tokenizer's errors through.
-        raise InputError(f"{path} is cut short or damaged ({error}). Copy it again.") from None
+    header = read_npy_header(file, path)
     if header[2].kind not in "iufc" or not header[0]:
         raise InputError(f"{path} is damaged, or holds {header[2]}. Save an array of ADC counts.")
     return header
@@ -51,20 +42,17 @@ def read_header(file: IO[bytes], path: Path) -> tuple[tuple[int, ...], bool, np.
 
 def _from_archive(path: Path) -> tuple[IO[bytes], int]:
     """Its largest array."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            largest, *others = sorted(archive.infolist(), key=lambda entry: -entry.file_size)
-            if others and others[0].file_size > largest.file_size / 4:
-                raise InputError(
-                    f"{path} has several large arrays ({largest.filename}, {others[0].filename}). "
-                    "Save each recording in a file of its own."
-                )
-            if largest.file_size > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to over 32 GiB. Save it as .npy.")
-            with archive.open(largest) as member:
-                return spooled(iter(partial(member.read, 1 << 22), b""))
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError):
-        raise InputError(f"{path} is cut short or damaged. Copy it again.") from None
+    with open_archive(path) as archive:
+        if not archive.sizes:
+            raise InputError(f"{path} is empty. Save an array of ADC counts.")
+        (name, size), *others = sorted(archive.sizes.items(), key=lambda entry: -entry[1])
+        if others and others[0][1] > size / 4:
+            raise InputError(
+                f"{path} has several large arrays ({name}, {others[0][0]}). "
+                "Save each recording in a file of its own."
+            )
+        check_unpacked(path, size, MAX_UNPACKED_BYTES)
+        return spooled(archive.chunks(name))
 
 
 def _orders(lengths: tuple[int, ...], shape: tuple[int, int, int]) -> Iterator[Order]:
@@ -111,7 +99,7 @@ def likeliest_order(
 def read_array(path: Path, settings: Settings, is_native: bool = False) -> Recording:
     """A native file is in the usual order, and gives what its settings leave out."""
     source: Path | IO[bytes] = path
-    if zipfile.is_zipfile(path) and path.suffix.lower() == ".npz":
+    if path.suffix.lower() == ".npz" and not is_npy(path):
         source, size = _from_archive(path)
         source.seek(0)
         (lengths, fortran, dtype), offset = read_header(source, path), source.tell()
@@ -122,6 +110,7 @@ def read_array(path: Path, settings: Settings, is_native: bool = False) -> Recor
     if is_native and len(lengths) == 4:
         settings = {**dict(zip(_AXES, lengths[1:], strict=True)), **settings}
     shape = shape_of(settings, path)
+    check_plausible(settings, path)
     frame_size = prod(shape)
     count, notes = whole_frames(size - offset, frame_size * dtype.itemsize)
     if count < prod(lengths) // frame_size:

@@ -47,7 +47,8 @@ def _sharpness(frames: Array) -> float:
 def _reordered(path: Path) -> tuple[IO[bytes], int, list[tuple[int, int]]]:
     """The payloads in their places, and the ranges of bytes that never came."""
     file, _ = spooled([])
-    size, missing, end = path.stat().st_size, [], 0
+    size = path.stat().st_size
+    runs = [[0, 0]]
     with path.open("rb") as packets:
         while len(header := packets.read(_PACKET.size)) == _PACKET.size:
             _, length, low, high = _PACKET.unpack(header)
@@ -58,13 +59,15 @@ def _reordered(path: Path) -> tuple[IO[bytes], int, list[tuple[int, int]]]:
                 )
             file.seek(start)
             stop = start + file.write(packets.read(length))
-            if start > end:
-                missing.append((end, start))
-            elif start < end:
-                cut = [part for a, b in missing for part in ((a, min(b, start)), (max(a, stop), b))]
-                missing = [(a, b) for a, b in cut if a < b]
-            end = max(end, stop)
+            if start == runs[-1][1]:
+                runs[-1][1] = stop
+            elif length:
+                runs.append([start, stop])
     file.flush()
+    missing, end = [], 0
+    for start, stop in sorted(run for run in runs if run[0] < run[1]):
+        missing += [(end, start)] * (start > end)
+        end = max(end, stop)
     return file, end, missing
 
 
@@ -86,12 +89,15 @@ def read_capture(path: Path, config_path: Path) -> Recording:
             * (1 + config.is_complex)
         )
         count, notes = whole_frames(size, 2 * words)
-        lost = {
-            frame
-            for a, b in missing
-            for frame in range(a // (2 * words), (b - 1) // (2 * words) + 1)
-        }
-        kept = np.array([frame for frame in range(count) if frame not in lost], int)
+        if lanes == 2 and config.is_complex and words % 4:
+            raise InputError(
+                f"{config_path} gives an odd number of complex samples a frame, which two lanes "
+                "cannot carry. Give the .cfg that the capture was made with."
+            )
+        whole = np.ones(count, bool)
+        for a, b in missing:
+            whole[a // (2 * words) : (b - 1) // (2 * words) + 1] = False
+        kept = np.flatnonzero(whole)
         stored, convert = (
             mapped(source, "<i2", (words,)),
             partial(_frames, config=config, lanes=lanes),
@@ -100,7 +106,7 @@ def read_capture(path: Path, config_path: Path) -> Recording:
         def read(start: int, stop: int) -> Array:
             own = kept[start:stop]
             return convert(
-                np.concatenate([stored(f, f + 1) for f in own]) if lost else stored(start, stop)
+                np.concatenate([stored(f, f + 1) for f in own]) if missing else stored(start, stop)
             )
 
         gaps = {

@@ -12,14 +12,15 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from radarc.containers import MAX_SETTINGS_BYTES
 from radarc.errors import InputError
-from radarc.radar.config import RadarConfig
+from radarc.radar.config import SHORTEST_PERIOD_S, RadarConfig
 from radarc.radar.recordings.arrays import read_array
-from radarc.radar.recordings.recording import Array, Frames, Recording
-from radarc.radar.settings import MAX_CONFIG_BYTES, Settings, infineon_document, read_settings
+from radarc.radar.recordings.recording import LATEST, Array, Frames, Recording
+from radarc.radar.settings import Settings, infineon_document, read_settings
 
 SAMPLES = "radar.npy"
-_SETTLING_FRAMES = 8
+_SETTLING_FRAMES, _STAMP_BYTES = 8, 100
 _TAGS = "radarc"  # in a recording's meta.json
 
 
@@ -34,13 +35,17 @@ def read_folder(samples: Path, given: Settings) -> Recording:
 
 def _tags(folder: Path) -> dict[str, str]:
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        if (folder / "meta.json").stat().st_size < MAX_CONFIG_BYTES:
-            tags = json.loads((folder / "meta.json").read_bytes())[_TAGS]
+        if (meta := folder / "meta.json").is_file() and meta.stat().st_size < MAX_SETTINGS_BYTES:
+            tags = json.loads(meta.read_bytes())[_TAGS]
             return {key: str(value) for key, value in tags.items()}
     return {}
 
 
 def _with_timing(recording: Recording, stamps: Path) -> Recording:
+    note = f"{stamps.name} does not match the frames, so dropped ones cannot be found."
+    untimed = replace(recording, notes=(*recording.notes, note))
+    if stamps.stat().st_size > MAX_SETTINGS_BYTES + _STAMP_BYTES * len(recording):
+        return untimed
     try:
         with warnings.catch_warnings(action="ignore"):
             times = np.loadtxt(stamps, encoding="utf-8-sig", ndmin=1)
@@ -48,27 +53,26 @@ def _with_timing(recording: Recording, stamps: Path) -> Recording:
         raise InputError(
             f"{stamps} must hold one time a line ({error}). Correct or delete it."
         ) from None
-    usable = times.ndim == 1 and np.isfinite(times).all() and np.all(np.diff(times) >= 0)
+    usable = times.ndim == 1 and np.all(np.abs(times) < LATEST) and np.all(np.diff(times) >= 0)
     if not usable or abs(len(times) - len(recording)) > 1 + len(recording) // 100:
-        note = f"{stamps.name} does not match the frames, so dropped ones cannot be found."
-        return replace(recording, notes=(*recording.notes, note))
+        return untimed
     if len(times := times[: len(recording)]) <= 2 * _SETTLING_FRAMES:
         return recording
     period = (
         float(np.median(times[_SETTLING_FRAMES:] - times[:-_SETTLING_FRAMES])) / _SETTLING_FRAMES
     )
+    if period < SHORTEST_PERIOD_S:
+        return untimed
     settings, notes = {"frame_period_s": period, **recording.settings}, recording.notes
     if abs(period / settings["frame_period_s"] - 1) > 0.1:
         notes += (
             f"Frames came {period:.3g} s apart, not {settings['frame_period_s']:.3g} s as "
             "configured.",
         )
-        settings["frame_period_s"] = period or settings["frame_period_s"]
+        settings["frame_period_s"] = period
     else:
         period = settings["frame_period_s"]
-    return replace(
-        recording, settings=settings, notes=notes, gaps=_gaps(times, period) if period else {}
-    )
+    return replace(recording, settings=settings, notes=notes, gaps=_gaps(times, period))
 
 
 def _gaps(times: Array, period: float) -> dict[int, int]:

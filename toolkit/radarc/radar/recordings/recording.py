@@ -22,7 +22,8 @@ Array = NDArray[Any]
 Frames = NDArray[np.uint16]
 Reader = Callable[[int, int], Array]  # from one frame up to another
 BRIDGED_S = 0.5  # Over a shorter gap the window carries on.
-_BLOCK_SAMPLES = 1 << 21
+LATEST = 1e19  # of any time in a file; even a clock in nanoseconds stays below it
+_BLOCK_SAMPLES, _MAX_LOST = 1 << 21, 1 << 48
 
 
 class Span(NamedTuple):
@@ -50,6 +51,11 @@ class Recording:
                 f"{self.path} holds no whole frame of (rx, chirps, samples) = {self.shape}. Check "
                 "that it is complete, and that its configuration belongs to it."
             )
+        if sum(self.gaps.values()) > _MAX_LOST:
+            raise InputError(
+                f"The times of {self.path} jump further than any clock does. Correct them, or "
+                "its frame rate."
+            )
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -68,7 +74,7 @@ class Recording:
         if stop <= start:
             return np.zeros((0, *self.shape), np.uint16)
         values, (low, high) = self.read(start, stop).real, self.limits
-        if values.max() > high or (values.dtype.kind != "u" and not low <= values.min()):
+        if not values.max() <= high or (values.dtype.kind != "u" and not low <= values.min()):
             raise InputError(
                 f"{self.path} has values outside {low} to {high} from about frame {start} on. "
                 "radarc takes raw ADC counts."
