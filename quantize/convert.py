@@ -136,7 +136,8 @@ def _quantize_weights(op: Linear, source: Quantization) -> Linear:
         # A channel whose weights have withered needs a scale at which its bias still fits.
         scales = np.maximum(scales, np.abs(op.bias) / (source.scale * 2 ** _BIAS_BITS[source.bits]))
         if source.bits == 8:
-            scales = np.maximum(scales, magnitudes.sum((1, 2, 3)) * source.reach / _MAX_PRODUCTS)
+            mass = magnitudes.sum((1, 2, 3), np.float64)
+            scales = np.maximum(scales, mass * source.reach / _MAX_PRODUCTS)
         scales = np.maximum(scales, MIN_SCALE).astype(np.float32)
     else:
         scales = np.where(op.weight_scales > 0, op.weight_scales, MIN_SCALE).astype(np.float32)

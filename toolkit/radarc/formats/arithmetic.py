@@ -82,8 +82,8 @@ def expand(b: Builder, view: View, shape: tuple[int, ...]) -> View:
 
 def affine(b: Builder, view: View, gain: Array, offset: Array) -> View:
     view = expand(b, view, np.broadcast_shapes(gain.shape, offset.shape))
-    require(np.isfinite(gain).all() and np.isfinite(offset).all(), "a constant is not finite")
     gain, offset = (_uniform(values).astype(np.float32) for values in (gain, offset))
+    require(np.isfinite(gain).all() and np.isfinite(offset).all(), "a constant is not finite")
     scales, shifts = np.any(gain != 1), np.any(offset != 0)
     if not (scales or shifts):
         return view

@@ -13,6 +13,7 @@ from math import prod
 
 import numpy as np
 
+from radarc.formats.limits import Demands
 from radarc.formats.refusal import require
 from radarc.ir.graph import MAX_TENSOR_SIZE, Array, Graph, Node, Op, Quantization, Shape, Tensor
 from radarc.ops import Binary, Clip, Concat, Constant, Reduce, Reshape, Select, Transpose
@@ -20,7 +21,7 @@ from radarc.ops.layout import FILL
 
 Axes = tuple[int, ...]
 Frame = list[list[int]]  # the axes that make up the height, the width and the channels
-_MAX_TRANSPOSED = 4
+_MAX_TRANSPOSED, _MAX_RANK = 4, 32
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Builder:
         """`names` are all of the model's own, which no helper tensor may take."""
         self.channels_first = channels_first  # the convention of the model's convolutions
         self.nodes: list[Node] = []
+        self._demands = Demands()
         self._taken, self._foreign = set(ports), set(names)
         self._constants: set[Tensor] = set()
         self._stem, self._first_node = "", 0
@@ -105,6 +107,7 @@ class Builder:
             require(all(t.quantization == q for t in inputs), "its inputs have different scales")
         if q and (fault := op.fault(node)):
             require(False, fault)
+        self._demands.add(node)
         self.nodes.append(node)
         return node.output
 
@@ -253,6 +256,7 @@ class Builder:
     def port(self, name: str, shape: Shape, swap: bool, q: Quantization | None = None) -> View:
         """An input of one sample. With `swap`, the graph takes its second axis last."""
         check_size(shape)
+        require(len(shape) <= _MAX_RANK, f"an input has over {_MAX_RANK} axes")
         order = channels_last(len(shape)) if swap else range(len(shape))
         return self.view(Tensor(name, tuple(shape[a] for a in order), q), shape, order)
 

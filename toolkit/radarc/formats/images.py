@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from radarc.ops.resize import neighbours
 from radarc.ops.window import Pair, span
 
 _NHWC = [[1], [2], [3]]
+_MAX_TAPS, _MAX_PHASES = 1 << 29, 4096
 _MAX_DRIFT = 0.02  # pixels; beyond this a composed resize is the more accurate
 
 
@@ -64,9 +66,9 @@ def convolution(b: Builder, view: View, op: Linear) -> View:
     require(min(*op.stride, *op.dilation) > 0, "its stride or dilation is not positive")
     spans = [*map(span, op.kernel, op.dilation)]
     if isinstance(op, Conv):
-        check_size([(n - 1) * s + k for n, s, k in zip(op.size, op.stride, spans, strict=True)])
+        _check_padded(op, spans, depth)
     else:
-        check_size([rows * op.stride[0], columns * op.stride[1], len(op.weights)])
+        _check_transposed(op, (rows, columns))
     if count == 1:
         return b.apply(op, [view], _NHWC, op.output_shape(view.shape))
     # Frames that share a layer become one tall image, with their padding between them.
@@ -79,6 +81,23 @@ def convolution(b: Builder, view: View, op: Linear) -> View:
     return b.select(frames, {1: np.arange(op.size[0])})
 
 
+def _check_padded(op: Conv | Pool, spans: Iterable[int], depth: int) -> None:
+    """The reference pads its input and lays its windows out, however large the file says."""
+    padded = [(n - 1) * s + k for n, s, k in zip(op.size, op.stride, spans, strict=True)]
+    check_size([*padded, -(-depth // 4)])
+    taps = prod(op.size) * prod(op.kernel) * depth
+    require(taps <= _MAX_TAPS, f"its windows hold {taps:,} values; the limit is {_MAX_TAPS:,}")
+
+
+def _check_transposed(op: Linear, extents: Pair) -> None:
+    """Each phase of the stride is a product of its own, and the writer may add taps of zero."""
+    reached = [n * s for n, s in zip(extents, op.stride, strict=True)]
+    check_size([*reached, len(op.weights)])
+    require(prod(op.stride) <= _MAX_PHASES, f"its strides multiply to over {_MAX_PHASES}")
+    beyond = (n - r - k for n, r, k in zip(op.size, reached, op.kernel, strict=True))
+    require(max(beyond) <= _MAX_PHASES, "its output reaches far beyond its input")
+
+
 def _taps(op: Pool, dilation: Pair, axis: int) -> Array:
     """(outputs, kernel): the place that each tap reads."""
     check_size([op.size[axis], op.kernel[axis]])
@@ -89,6 +108,7 @@ def _taps(op: Pool, dilation: Pair, axis: int) -> Array:
 
 def _inside(view: View, op: Pool, dilation: Pair, axis: int) -> Array:
     taps = _taps(op, dilation, axis)
+    _check_padded(op, map(span, op.kernel, dilation), view.shape[3])
     inside = (taps >= 0) & (taps < view.shape[1 + axis])
     require(inside.any(axis=1).all(), "one of its windows lies wholly in the padding")
     return inside

@@ -9,7 +9,6 @@ import os
 import shutil
 import tempfile
 import warnings
-import zipfile
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,8 +18,8 @@ import numpy as np
 
 from radarc.errors import InputError
 from radarc.formats import refusal
-from radarc.formats.limits import check_archive
 from radarc.formats.tflite.schema import ModelEditor, parse
+from radarc.frameworks.keras_file import check_keras_file
 from radarc.ir.graph import Array, Shape
 
 
@@ -42,17 +41,20 @@ def _import_keras() -> Any:
 
 def load_keras(path: Path) -> Any:
     keras = _import_keras()
-    with zipfile.ZipFile(path) as archive:
-        check_archive(archive)
+    import tensorflow as tf
+
+    failures = (OSError, RuntimeError, ImportError, AssertionError, tf.errors.OpError)
     # Keras goes by the suffix.
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         try:
+            check_keras_file(path, keras)
             copy = shutil.copyfile(path, Path(folder, "model.keras"))
             return keras.saving.load_model(copy, compile=False, safe_mode=True)
-        except (OSError, RuntimeError, ImportError, *refusal.MALFORMED) as error:
+        except (*failures, *refusal.MALFORMED) as error:
+            cause = str(error).partition("\n")[0][:200]
             raise InputError(
                 f"Keras cannot load {path} without running code from it, or it is damaged "
-                f"({str(error).splitlines()[0][:200]}). Load it yourself, and pass the model to "
+                f"({cause}). Load it yourself, and pass the model to "
                 "radarc.export."
             ) from None
 

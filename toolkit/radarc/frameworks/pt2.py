@@ -7,20 +7,23 @@ weights, and calls only ATen's tensor operators.
 from __future__ import annotations
 
 import json
-import operator
 import re
-import zipfile
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
+from radarc.containers import Archive, open_archive
 from radarc.errors import InputError
 from radarc.formats import refusal
-from radarc.formats.limits import check_archive
+from radarc.formats.limits import MAX_MODEL_BYTES, MAX_OPERATORS, MAX_VALUES, Allowance
 from radarc.formats.refusal import require
+from radarc.frameworks.aten import Rehearsal, find_operator
 from radarc.frameworks.pytorch import TorchModel
 from radarc.ir.graph import MAX_TENSOR_SIZE
 
@@ -28,23 +31,10 @@ _DTYPES = dict(
     enumerate(("uint8", "int8", "int16", "int32", "int64", "half", "float", "double"), 1)
 )
 _DTYPES[12] = "bool"
-_ON_SIZES = {"add", "sub", "mul", "floordiv", "truediv", "mod", "neg", "getitem"}
-_REACH_OUTSIDE = re.compile(r"file|save|load|print|warn|^set_|^set$|storage")
+_MAX_JSON_BYTES, _MAX_DEPTH = 1 << 26, 100
 _REFUSED = {r"lstm|gru|rnn_": refusal.RECURRENT, "attention": refusal.ATTENTION}
 _NO_GRAD = "torch.ops.higher_order.wrap_with_set_grad_enabled"
 _PLAIN = {"as_int", "as_ints", "as_float", "as_floats", "as_bool", "as_bools", "as_string"}
-
-
-def _operator(target: str) -> Callable[..., Any]:
-    if found := re.fullmatch(r"_operator\.(\w+)", target):
-        require(found[1] in _ON_SIZES, refusal.UNKNOWN)
-        return getattr(operator, found[1])
-    found = re.fullmatch(r"torch\.ops\.aten\.(_?[a-z]\w*)\.([A-Za-z]\w*)", target)
-    require(found and not _REACH_OUTSIDE.search(found[1]), refusal.UNKNOWN)
-    assert found
-    packet = getattr(torch.ops.aten, found[1])
-    require(found[2] in packet.overloads(), refusal.UNKNOWN)
-    return getattr(packet, found[2])
 
 
 def _value(argument: dict[str, Any], values: dict[str, Any]) -> Any:
@@ -119,7 +109,9 @@ class _Program(nn.Module):
         self._outputs = [spec["user_output"]["arg"] for spec in specs if "user_output" in spec]
         self._nodes, problems = [], []
         self.refused: list[str] = []
+        operators = Allowance(MAX_OPERATORS, "operators")
         for node in _inlined(described["graph"]):
+            operators.take(1)
             self.refused += [
                 f"{node['target']!r}: {reason}"
                 for pattern, reason in _REFUSED.items()
@@ -128,7 +120,7 @@ class _Program(nn.Module):
             try:
                 flags = {a["name"]: a["arg"].get("as_bool") for a in node["inputs"]}
                 training = flags.get("training") or flags.get("train")
-                self._nodes.append((_operator(node["target"]), node))
+                self._nodes.append((find_operator(node["target"]), node))
                 require(not training, "it is in training mode; call eval() before exporting")
             except (refusal.Unsupported, AttributeError) as error:
                 problems.append(f"{node['target']!r}: {refusal.reason_for(error)}")
@@ -138,6 +130,7 @@ class _Program(nn.Module):
     def _register(self, name: str, tensor: torch.Tensor) -> str:
         """Under a name that is safe in the code that the exporter generates."""
         *path, last = (re.sub(r"\W", "_", part, flags=re.ASCII) for part in name.split("."))
+        require(len(path) < _MAX_DEPTH, "a weight's name has too many parts")
         owner: nn.Module = self
         for part in path:
             if not hasattr(owner, part):
@@ -147,12 +140,17 @@ class _Program(nn.Module):
         return ".".join([*path, last])
 
     def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self.run(inputs, lambda function, *given, **named: function(*given, **named))
+
+    def run(
+        self, inputs: Sequence[torch.Tensor], call: Callable[..., Any]
+    ) -> tuple[torch.Tensor, ...]:
         values = {name: self.get_buffer(place) for name, place in self._stored.items()}
         values.update(zip(self.input_names, inputs, strict=True))
         for function, node in self._nodes:
             given = [(a["name"], a.get("kind"), _value(a["arg"], values)) for a in node["inputs"]]
             keywords = {name: value for name, kind, value in given if kind == 2}
-            result = function(*(value for _, kind, value in given if kind != 2), **keywords)
+            result = call(function, *(value for _, kind, value in given if kind != 2), **keywords)
             _bind(node["outputs"], result, values)
         return tuple(_value(output, values) for output in self._outputs)
 
@@ -162,19 +160,22 @@ def _lengths(sizes: list[dict[str, Any]]) -> list[int]:
     return [int((s["as_expr"]["hint"] if "as_expr" in s else s)["as_int"]) for s in sizes]
 
 
-def _stored_tensors(archive: zipfile.ZipFile, root: str) -> dict[str, torch.Tensor]:
-    tensors = {}
+def _stored_tensors(archive: Archive, root: str) -> dict[str, torch.Tensor]:
+    tensors, weights = {}, Allowance(MAX_VALUES, "weights")
+    read = cache(archive.read)  # Weights may share their bytes.
     for kind in ("weights", "constants"):
         folder = f"{root}/data/{kind}"
-        config = json.loads(archive.read(f"{folder}/model_{kind}_config.json"))["config"]
+        config = json.loads(archive.read(f"{folder}/model_{kind}_config.json", _MAX_JSON_BYTES))[
+            "config"
+        ]
         for name, entry in config.items():
             require(not entry["use_pickle"], f"{name!r} is pickled; use plain tensors for weights")
-            meta, data = entry["tensor_meta"], archive.read(f"{folder}/{entry['path_name']}")
+            meta, data = entry["tensor_meta"], read(f"{folder}/{entry['path_name']}")
             dtype = getattr(torch, _DTYPES[meta["dtype"]])
-            flat = torch.frombuffer(bytearray(data or bytes(8)), dtype=dtype)
+            flat = torch.frombuffer(data or bytearray(8), dtype=dtype)
             offset = meta["storage_offset"]["as_int"]
             view = flat.as_strided(_lengths(meta["sizes"]), _lengths(meta["strides"]), offset)
-            require(view.numel() <= max(len(data), MAX_TENSOR_SIZE), f"{name!r} is over the limit")
+            weights.take(view.numel())
             tensors[name] = view.clone()
     return tensors
 
@@ -196,15 +197,15 @@ def _output_names(described: dict[str, Any], count: int) -> list[str]:
 
 def load_pt2(path: Path) -> TorchModel:
     try:
-        with zipfile.ZipFile(path) as archive:
-            check_archive(archive)
-            root = archive.namelist()[0].split("/")[0]
-            described = json.loads(archive.read(f"{root}/models/model.json"))["graph_module"]
+        with open_archive(path, MAX_MODEL_BYTES) as archive:
+            root = next(iter(archive.sizes)).split("/")[0]
+            text = archive.read(f"{root}/models/model.json", _MAX_JSON_BYTES)
+            described = json.loads(text)["graph_module"]
             program = _Program(described, _stored_tensors(archive, root))
         metas = [described["graph"]["tensor_values"][name] for name in program.input_names]
         shapes = [torch.Size(_lengths(meta["sizes"])) for meta in metas]
         require(
-            all(shape.numel() <= 2 * MAX_TENSOR_SIZE for shape in shapes),
+            sum(map(prod, shapes)) <= 2 * MAX_TENSOR_SIZE,
             "an input is over the limit",
         )
         require(
@@ -212,11 +213,15 @@ def load_pt2(path: Path) -> TorchModel:
         )
         inputs = _input_names(described, program.input_names)
         outputs = _output_names(described, len(described["signature"]["output_specs"]))
+        require(all(isinstance(name, str) for name in inputs), "an input has no name")
+        example = tuple(map(torch.zeros, shapes))
+        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+            program.run([tensor.clone() for tensor in example], Rehearsal())
     except refusal.Unsupported as reason:
         raise refusal.UnsupportedModelError([f"the model: {reason}"]) from None
-    except (zipfile.BadZipFile, RuntimeError, *refusal.MALFORMED) as error:
+    except (RuntimeError, AssertionError, *refusal.MALFORMED) as error:
         raise InputError(
             f"{path} is damaged, or from a PyTorch before 2.9 ({error!r}). "
             "Save it again with torch.export.save."
         ) from None
-    return TorchModel(program, tuple(map(torch.zeros, shapes)), inputs, outputs, program.refused)
+    return TorchModel(program, example, inputs, outputs, program.refused)

@@ -131,7 +131,8 @@ class Node:
 
     def run(self, *inputs: Array) -> Array:
         if self.output.quantization is None:
-            return self.op.run_float(*inputs)
+            with np.errstate(all="ignore"):  # Calibration names a tensor that is not finite.
+                return self.op.run_float(*inputs)
         return self.op.run_integer(self, *inputs)
 
 

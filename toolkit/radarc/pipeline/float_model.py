@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from radarc.errors import InputError
+from radarc.errors import GateError, InputError
+from radarc.formats.limits import MAX_VALUES
 from radarc.formats.refusal import UnsupportedModelError
-from radarc.ir.graph import Array, Graph, Shape, spread
+from radarc.ir.graph import MAX_TENSOR_SIZE, Array, Graph, Shape, spread
 from radarc.ops import Round, Transpose
 from radarc.passes import simplify
 from radarc.pipeline.samples import Samples, by_input, to_source_layout
@@ -45,19 +46,25 @@ class FloatModel:
     def is_quantized(self) -> bool:
         return any(isinstance(node.op, Round) for node in self.graph.nodes)
 
+    @property
+    def _affordable(self) -> int:
+        """How many samples to check it on."""
+        size = sum(tensor.size for tensor in (*self.graph.inputs, *self.graph.outputs))
+        return int(np.clip(MAX_TENSOR_SIZE // size, 2, _CHECKED_SAMPLES))
+
     def made_from(self, framework: str, call: Runner) -> FloatModel:
         return replace(self, runners={framework: self.adapt(call), **self.runners})
 
     def noise(self) -> Samples:
         """For checking links alone; nothing is ever calibrated on it."""
-        rng, count = np.random.default_rng(0), _CHECKED_SAMPLES
+        rng, count = np.random.default_rng(0), self._affordable
         shapes = {tensor.name: (count, *tensor.shape[1:]) for tensor in self.graph.inputs}
         return {
             name: rng.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()
         }
 
     def check(self, samples: Samples) -> list[Check]:
-        count = np.clip(_CHECKED_MACS // max(self.graph.macs, 1), 2, _CHECKED_SAMPLES)
+        count = np.clip(_CHECKED_MACS // max(self.graph.macs, 1), 2, self._affordable)
         few = spread(samples, int(count))
         given = to_source_layout(self.graph, {t.name: few[t.name] for t in self.graph.inputs})
         outputs = [tensor.name for tensor in self.graph.outputs]
@@ -92,7 +99,8 @@ def _close(name: str, expected: Samples, found: Samples) -> Check:
         both_undefined = ~np.isfinite(wanted) & ~np.isfinite(got)
         wanted, got = wanted[~both_undefined], got[~both_undefined]
         scale = np.abs(wanted).max(initial=0) + _NOISE_FLOOR / _TOLERANCE
-        error = float(np.abs(wanted - got).max(initial=0) / scale)
+        with np.errstate(all="ignore"):
+            error = float(np.abs(wanted - got).max(initial=0) / scale)
         if not error <= _TOLERANCE:
             return Check(name, False, f"{output!r} is off by {error:.1e} (limit {_TOLERANCE:.0e})")
         worst = max(worst, error)
@@ -128,9 +136,9 @@ def _onnx_runtime(data: bytes, names: Sequence[str]) -> Runner:
     def run(inputs: Sequence[Array]) -> Sequence[Array]:
         try:
             if not sessions:
-                sessions.append(
-                    onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-                )
+                # It would announce a second attempt on standard output.
+                start = partial(onnxruntime.InferenceSession, enable_fallback=False)
+                sessions.append(start(data, options, ["CPUExecutionProvider"]))
             return sessions[0].run(None, dict(zip(names, inputs, strict=True)))
         except Exception as error:  # Its errors share no other base.
             raise InputError(
@@ -182,8 +190,10 @@ def from_onnx(model: onnx.ModelProto, samples: Samples | None) -> FloatModel:
         # A fixed batch is compiled for one sample, if that gives the same results.
         try:
             single = {name: (1, *shape[1:]) for name, shape in shapes.items()}
-            found = read(Layout(single, batch=firsts.pop()[0]))
-            if all(check.passed for check in found.check(found.noise())):
+            found = read(Layout(single, batch=(batch := firsts.pop()[0])))
+            largest = max(t.size for t in (*found.graph.inputs, *found.graph.producers))
+            fits = batch * largest <= MAX_VALUES
+            if fits and all(check.passed for check in found.check(found.noise())):
                 return found
         except UnsupportedModelError:
             pass
@@ -219,7 +229,10 @@ def from_tflite(data: bytes, graph: Graph) -> FloatModel:
     adapt = partial(_in_calls, shapes=[tensor.shape for tensor in graph.inputs])
 
     def litert(samples: Sequence[Array]) -> list[Array]:
-        (found,) = interpret_apart(LITERT_AS_IS, [(data, list(samples))])
+        try:
+            (found,) = interpret_apart(LITERT_AS_IS, [(data, list(samples))])
+        except GateError as error:
+            raise InputError(f"{error} So it cannot be checked. Convert it again.") from None
         return [found[tensor.name] for tensor in graph.outputs]
 
     return FloatModel(

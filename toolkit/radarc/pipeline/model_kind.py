@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import zipfile
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from radarc.containers import open_archive
 from radarc.errors import InputError
-from radarc.formats.limits import MAX_MODEL_BYTES
+from radarc.formats.limits import check_model_size
 from radarc.formats.tflite.schema import IDENTIFIER
 from radarc.models import FAMILIES, find_family
 
@@ -87,8 +87,7 @@ def title_of(model: Any) -> str:
 def _kind_of_file(path: Path) -> Kind:
     if not path.is_file():
         raise InputError(f"{path} is neither a model file nor a family. {_CHOICES}")
-    if path.stat().st_size > MAX_MODEL_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_MODEL_BYTES >> 20} MiB for a model.")
+    check_model_size(path)
     with path.open("rb") as file:
         start = file.read(32)
     if start[4:8] == IDENTIFIER:
@@ -109,11 +108,8 @@ def _kind_of_file(path: Path) -> Kind:
 
 
 def _kind_of_archive(path: Path) -> Kind:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = {name.rsplit("/", 1)[-1] for name in archive.namelist()}
-    except zipfile.BadZipFile:
-        raise InputError(f"{path} is cut short or damaged. Copy or save it again.") from None
+    with open_archive(path) as archive:
+        names = {name.rsplit("/", 1)[-1] for name in archive.sizes}
     if "data.pkl" in names:
         raise InputError(f"{path} {_PICKLED}")
     if names & {"archive_format", "serialized_exported_program.json"}:

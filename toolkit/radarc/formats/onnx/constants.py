@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from math import prod
 
@@ -9,6 +10,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
+from radarc.formats.limits import Allowance
 from radarc.formats.refusal import Unsupported, require
 from radarc.ir.graph import Array
 
@@ -19,14 +21,24 @@ FOLDED = frozenset(
     ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Round ScatterND Shape Sigmoid Sin Size
     Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh Tile Transpose Unsqueeze Where""".split()
 )
+_READS_ALL = {name for name in FOLDED if name.startswith(("Reduce", "Max", "Min"))}
 MAX_CONSTANT_SIZE = 1 << 27
+_MAX_EFFORT, _MACS_A_VALUE, _VALUES_AN_INDEX = 1 << 29, 64, 512
 _SMALL = 64  # Shape inference needs the values of constants up to this size.
 
 
-def evaluate(node: onnx.NodeProto, opset: int, inputs: Mapping[str, Array]) -> list[Array]:
-    require(_output_size(node, opset, inputs) <= MAX_CONSTANT_SIZE, "its result is over the limit")
+def folding_allowance() -> Allowance:
+    return Allowance(_MAX_EFFORT, "values in arithmetic on its constants")
+
+
+def evaluate(
+    node: onnx.NodeProto, opset: int, inputs: Mapping[str, Array], allowance: Allowance
+) -> list[Array]:
+    size = _output_size(node, opset, inputs)
+    require(size <= MAX_CONSTANT_SIZE, "its result is over the limit")
+    allowance.take(_effort(node, inputs, size))
     try:
-        with np.errstate(all="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             # The evaluator has the quantizing operators only in their later forms.
             version = max(opset, 19) if node.op_type.endswith("Linear") else opset
             body = onnx.helper.make_graph([node], "", [], [])
@@ -36,6 +48,19 @@ def evaluate(node: onnx.NodeProto, opset: int, inputs: Mapping[str, Array]) -> l
     except (RuntimeError, AssertionError) as error:
         raise Unsupported(f"it cannot be evaluated ({str(error)[:200]})") from None
     return [np.asarray(result) for result in results]
+
+
+def _effort(node: onnx.NodeProto, inputs: Mapping[str, Array], size: int) -> int:
+    """In values of four bytes, or in what takes as long as making one."""
+    operands = [inputs[name] for name in node.input if name]
+    if node.op_type in ("MatMul", "Gemm"):
+        depth = min(max(own.shape[-2:], default=1) for own in operands[:2])
+        # NumPy has no fast product of integers or halves.
+        return size + size * depth // (_MACS_A_VALUE if operands[0].dtype == np.float32 else 1)
+    if node.op_type == "ScatterND":
+        return size + _VALUES_AN_INDEX * operands[1].size  # The evaluator loops in Python.
+    read = sum(own.size for own in operands) if node.op_type in _READS_ALL else 0
+    return max(size * max((own.itemsize // 4 for own in operands), default=1), size, read)
 
 
 def _output_size(node: onnx.NodeProto, opset: int, inputs: Mapping[str, Array]) -> int:

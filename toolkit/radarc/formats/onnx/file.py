@@ -12,10 +12,18 @@ import onnx.version_converter
 from google.protobuf.message import DecodeError
 
 from radarc.errors import InputError
-from radarc.formats.limits import MAX_MODEL_BYTES
+from radarc.formats.onnx.contents import check_expansion, take_in_weights
+from radarc.formats.refusal import MALFORMED
 from radarc.ops import Unary
 
 MIN_OPSET = 11
+_CONVERSION_ERRORS = (
+    RuntimeError,
+    *MALFORMED,
+    onnx.checker.ValidationError,
+    onnx.shape_inference.InferenceError,
+    onnx.version_converter.ConvertError,
+)
 Declared = tuple[int | None, ...]  # None for an axis whose length is left open
 
 
@@ -26,28 +34,30 @@ def load_onnx(path: Path) -> onnx.ModelProto:
         versions = [o.version for o in model.opset_import if o.domain in ("", "ai.onnx")]
         if not versions or not model.graph.output:
             raise DecodeError("it has no graph")
-        stored = sum(4 * np.prod(t.dims, dtype=float) for t in model.graph.initializer)
-        if stored > MAX_MODEL_BYTES:
-            raise InputError(f"{path} has weights over the limit of {MAX_MODEL_BYTES >> 20} MiB.")
+        check_expansion(model, path)
+        _check_names(model)
     except DecodeError as error:
         raise InputError(f"{path} is a damaged ONNX file ({error}). Export it again.") from None
-    try:
-        # This refuses any location outside the model's folder.
-        onnx.load_external_data_for_model(model, str(path.parent))
-    except (onnx.checker.ValidationError, OSError, ValueError) as error:
-        raise InputError(
-            f"The weights of {path} cannot be read: {error} Keep its data file beside it."
-        ) from None
+    take_in_weights(model, path)
     try:
         model = onnx.inliner.inline_local_functions(model) if model.functions else model
         if max(versions) < MIN_OPSET:
             model = onnx.version_converter.convert_version(model, MIN_OPSET)
-    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+    except _CONVERSION_ERRORS as error:
         raise InputError(
             f"{path} cannot be brought to opset {MIN_OPSET} ({str(error)[:200]}). Export it again."
         ) from None
     _separate_outputs(model.graph)
     return model
+
+
+def _check_names(model: onnx.ModelProto) -> None:
+    """Protobuf gives bytes for a string that is not UTF-8."""
+    names = [own.name for own in (*model.graph.input, *model.graph.output)]
+    for node in model.graph.node:
+        names += [node.op_type, node.domain, *node.input, *node.output]
+    if not all(isinstance(name, str) for name in names):
+        raise DecodeError("a name in it is not UTF-8")
 
 
 def _separate_outputs(graph: onnx.GraphProto) -> None:
@@ -91,7 +101,7 @@ def without_rounding(
     copy.CopyFrom(model)
     del copy.graph.value_info[:]
     for node in copy.graph.node:
-        if node.output[0] not in roundings:
+        if not node.output or node.output[0] not in roundings:
             continue
         del node.input[1:], node.attribute[:]
         node.op_type, node.domain = "Identity", ""

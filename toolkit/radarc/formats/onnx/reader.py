@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import onnx
@@ -14,7 +14,7 @@ from radarc.formats.arithmetic import Operand
 from radarc.formats.builder import Builder, View, channels_last
 from radarc.formats.onnx import elementwise, layers, shapes  # noqa: F401 (they fill `reads`)
 from radarc.formats.onnx.call import Call, reads
-from radarc.formats.onnx.constants import FOLDED, evaluate
+from radarc.formats.onnx.constants import FOLDED, evaluate, folding_allowance
 from radarc.formats.refusal import Unsupported, UnsupportedModelError, require
 from radarc.ir.graph import Array, Graph, Quantization, Shape, Tensor
 from radarc.ops import Clip, Round, Unary
@@ -63,6 +63,7 @@ class _Reader:
         self.codes: dict[str, Quantization] = {}  # values between a quantize and a dequantize
         self.roundings: dict[str, Unary | None] = {}
         self.problems: list[str] = []
+        self.allowance = folding_allowance()
         self.failed: set[str] = set()
         self.swapped: set[str] = set()
 
@@ -199,16 +200,17 @@ class _Reader:
 
     def _fold(self, call: Call) -> list[Array]:
         node = call.node
+        fold = partial(evaluate, node, self.opset, allowance=self.allowance)
         inputs = {name: call.constant(index) for index, name in enumerate(node.input) if name}
         if node.op_type == "DequantizeLinear":
             # What one code more would add is each value's scale.
             unit = {name: np.zeros_like(inputs[name]) for name in node.input[2:] if name}
             unit[node.input[0]] = np.ones_like(inputs[node.input[0]])
-            (self.weight_steps[node.output[0]],) = evaluate(node, self.opset, inputs | unit)
+            (self.weight_steps[node.output[0]],) = fold(inputs | unit)
         elif node.op_type in _MOVES and node.input[0] in self.weight_steps:
             steps = {node.input[0]: self.weight_steps[node.input[0]]}
-            (self.weight_steps[node.output[0]],) = evaluate(node, self.opset, inputs | steps)
-        return evaluate(node, self.opset, inputs)
+            (self.weight_steps[node.output[0]],) = fold(inputs | steps)
+        return fold(inputs)
 
     def _quantization(self, call: Call) -> View:
         node, scale = call.node, call.constant(1)
@@ -241,6 +243,7 @@ def _all_inputs(node: onnx.NodeProto) -> list[str]:
     return [*node.input, *inner]
 
 
+@np.errstate(all="ignore")  # What is not finite is refused by name.
 def read_onnx(model: onnx.ModelProto, layout: Layout) -> Reading:
     """Raises UnsupportedModelError, with every node that cannot be compiled."""
     try:

@@ -63,6 +63,12 @@ def _conv(call: Call) -> View:
     """Any stride, dilation, groups and depth multiplier; int8 or int4 weights"""
     axis = 0 if call.name == "CONV_2D" else 3
     fields = _weights(call, 2, lambda weights: weights.swapaxes(0, axis), axis)
+    if axis and call.result and (multiplier := call.option("depthMultiplier")):
+        # TFLite Micro goes by it, and LiteRT by the shapes.
+        channels = multiplier * call.x.shape[3]
+        require(
+            channels == len(fields["weights"]), "its depth multiplier does not suit its weights"
+        )
     dilation: Pair = (call.option("dilationHFactor"), call.option("dilationWFactor"))
     spans = tuple(map(span, fields["weights"].shape[1:3], dilation))
     op = ops.Conv(**fields, **_geometry(call, call.x.shape[1:3], spans), dilation=dilation)

@@ -12,6 +12,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from radarc.errors import InputError
 from radarc.formats import refusal
+from radarc.formats.builder import check_size
+from radarc.formats.limits import MAX_VALUES, Allowance
 from radarc.formats.tflite.schema import (
     IDENTIFIER,
     MAX_CONCATENATED,
@@ -22,6 +24,7 @@ from radarc.formats.tflite.schema import (
     stored_values,
     type_name,
 )
+from radarc.formats.tflite.soundness import check_extent, check_structure
 
 # It has no TILE, pads SPACE_TO_BATCH_ND with the code 0, and misplaces values in BROADCAST_TO.
 _NEVER_ON_MICRO = {"TILE", "SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND", "BROADCAST_TO"}
@@ -34,7 +37,9 @@ def reading(data: bytes) -> Iterator[Any]:
     if data[4:8] != IDENTIFIER:
         raise InputError("This is not a TFLite file: it lacks the TFL3 identifier.")
     try:
-        yield parse(data)
+        check_extent(data)
+        check_structure(model := parse(data))
+        yield model
     except refusal.Unsupported as reason:
         raise refusal.UnsupportedModelError([f"the model: {reason}"]) from None
     except (struct.error, *refusal.MALFORMED) as error:
@@ -65,13 +70,16 @@ def _dequantized(model: Any, tensor: Any) -> np.ndarray | None:
     if values is None or values.dtype.kind == "f":
         return values if values is None else values.astype(np.float32)
     shape = [-1 if axis == given.quantizedDimension else 1 for axis in range(values.ndim)]
-    steps = values - given.zeroPoint.reshape(shape)
-    return (steps * given.scale.reshape(shape)).astype(np.float32)
+    check_size(values.shape)
+    with np.errstate(all="ignore"):
+        steps = values - given.zeroPoint.reshape(shape)
+        return (steps * given.scale.reshape(shape)).astype(np.float32)
 
 
 def _expand_weights(editor: ModelEditor) -> bool:
     """A float model may keep its weights as float16 or int8."""
     model, tensors, changed = editor.model, editor.subgraph.tensors, False
+    weights = Allowance(MAX_VALUES, "weights")
     for operator in list(editor.subgraph.operators):
         name, expanded = op_name(model, operator), {}
         if name == "DEQUANTIZE":
@@ -83,6 +91,7 @@ def _expand_weights(editor: ModelEditor) -> bool:
             }
         for index, values in expanded.items():
             if values is not None:
+                weights.take(values.size)
                 tensors[index].buffer, tensors[index].quantization = editor.buffer(values), None
                 tensors[index].type, changed = schema.TensorType.FLOAT32, True
                 if name == "DEQUANTIZE":

@@ -150,6 +150,7 @@ class _Reader:
         return self.builder.unary(Table(table), source)
 
 
+@np.errstate(all="ignore")  # What is not finite is refused by name.
 def read_tflite(data: bytes) -> Graph:
     """Raises UnsupportedModelError, with every operator that cannot be compiled."""
     with reading(data) as model:

@@ -12,12 +12,18 @@ from radarc.formats.builder import View
 from radarc.formats.refusal import require
 from radarc.formats.tflite.call import Call, quantization_of, reads
 from radarc.formats.tflite.layers import same_scale
+from radarc.formats.tflite.schema import stored_values
 from radarc.ops.limits import UNLIMITED
 
 
 @reads("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 def _reshape(call: Call) -> View:
     """Shape arithmetic before them is dropped"""
+    if call.name == "RESHAPE" and call.has(1):
+        wanted = stored_values(call.model, call.tensor(1))
+        if wanted is not None and wanted.dtype == np.int32 and wanted.ndim == 1:
+            lengths = np.broadcast_to(False, call.x.shape).reshape(wanted.tolist()).shape
+            require(lengths == call.shape, "its output's shape does not follow from its inputs")
     return call.builder.reshape(call.x, call.shape)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -277,10 +276,11 @@ def _zero_taps(node: Node, op: ops.Linear, axis: int, same: bool) -> tuple[int, 
     narrow, wide = node.input.shape[1 + axis], op.size[axis]
     kernel, stride = op.kernel[axis], op.stride[axis]
     most = stride + 1 if op.padding[axis] else stride + max(wide - narrow * stride, 0) + 1
-    for before, after in sorted(product(range(stride + 1), range(most)), key=sum):
-        geometry = window_geometry(same, wide, kernel + before + after, stride)
-        if geometry == (narrow, op.padding[axis] + before):
-            return before, after
+    for added in range(stride + most):
+        length, padding = window_geometry(same, wide, kernel + added, stride)
+        before = padding - op.padding[axis]
+        if length == narrow and 0 <= before <= stride and 0 <= added - before < most:
+            return before, added - before
     return None
 
 
