@@ -14,14 +14,13 @@ from radarc.dsp.base import Spec
 from radarc.dsp.head import SENSOR_FAULT, UNKNOWN
 from radarc.errors import InputError
 from radarc.ir.graph import Array
-from radarc.models.checkpoint import DataRecord, Description
+from radarc.models.checkpoint import MAX_CLASSES, DataRecord, Description
 from radarc.models.examples import simulated_examples
 from radarc.models.family import Family
 from radarc.models.labelled import Labelled, TrainingSet
 from radarc.models.recorded import dataset_windows
 from radarc.progress import announce
 
-MAX_CLASSES = 32  # a bit for each in the C's result
 _PURPOSES = {TRAIN: "training", THRESHOLDS: "calibration", TEST: "held-out"}
 
 

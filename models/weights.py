@@ -36,6 +36,7 @@ from radarc.storage import cached, digest
 
 _KEPT_BYTES = {TRAIN: 1 << 20, THRESHOLDS: 2 << 20, TEST: 4 << 20}  # of windows, in a checkpoint
 _LEAST_KEPT, _PREPARING_FRAMES = 200, 400
+_LARGEST_OUTPUT = 1e9
 
 
 def code_of(family: Family) -> list[Path]:
@@ -107,6 +108,11 @@ def float_scorer(network: Any, spec: Spec) -> Scorer:
         with torch.no_grad():
             outputs = network(
                 *(torch.from_numpy(inputs[n]).movedim(-1, 1) for n in network.input_names)
+            )
+        # The heads square them, in single precision.
+        if not all(output.abs().max() < _LARGEST_OUTPUT for output in outputs):
+            raise InputError(
+                "The network's outputs overflow, so its weights are bad. Train it again."
             )
         return {n: output.numpy() for n, output in zip(network.output_names, outputs, strict=True)}
 

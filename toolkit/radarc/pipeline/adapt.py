@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,9 @@ from radarc.report.metrics import auroc
 from radarc.storage import staging
 
 _LEAST_WINDOWS = 100
+# A manifest must not be able to name a program to run, or a file to read or write.
+_NEVER_KEPT = {"model", "target", "output", "name", "cc", "radar", "data", "size", "window", "hop"}
+_NEVER_KEPT |= {"hold", "example_inputs", "front_end", "head"}
 
 
 def adapt(
@@ -49,6 +53,11 @@ def adapt(
             "collision`."
         )
     check_destination(folder, [Path(data)])
+    options = manifest.get("options", {})
+    if foreign := options.keys() - (signature(export).parameters.keys() - _NEVER_KEPT):
+        raise InputError(
+            f"The manifest of {bundle} has the option {min(foreign)!r}. Export it again."
+        )
     start, deployed = Checkpoint.load(stored), bundle_detector(folder, params=False)
     entries = deployed.unseen(deployed.read(data, radar), [TRAIN])
     parts = split_in_time(recorded_windows(FAMILY, entries, deployed.spec), deployed.spec)
@@ -81,7 +90,7 @@ def adapt(
     with staging(folder) as draft:
         checkpoint.save(path := draft.with_name(f"{draft.name}.safetensors"))
         try:
-            export(path, manifest["target"], draft, name=manifest["name"], **manifest["options"])
+            export(path, manifest["target"], draft, name=manifest["name"], **options)
         except ExportError as error:
             return {**result, "failed_check": str(error), "replaced": False}
         result["after"] = _figures(bundle_detector(draft, params=False), parts[TEST])

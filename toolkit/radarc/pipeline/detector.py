@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
+from radarc.containers import MAX_TEXT_BYTES, read_limited
 from radarc.data.dataset import Entry, read_dataset
 from radarc.data.split import THRESHOLDS
 from radarc.dsp.base import Spec, Window
@@ -118,6 +119,18 @@ def notes_path(params: Path) -> Path:
     return params.with_name(f"{params.name}.json")
 
 
+class _Notes(BaseModel):
+    recordings: list[str]
+
+
+def _fitted_on(params: Path) -> list[str]:
+    if (path := notes_path(params)).is_file():
+        with suppress(OSError, ValidationError, InputError):
+            text = read_limited(path, MAX_TEXT_BYTES, "notes")
+            return _Notes.model_validate_json(text).recordings
+    return []
+
+
 def bundle_detector(bundle: Path, params: str | Path | bool) -> Detector:
     model = load(bundle, params)
     if not model.manifest["pipeline"]:
@@ -129,9 +142,7 @@ def bundle_detector(bundle: Path, params: str | Path | bool) -> Detector:
         announce(f"Parameters: {model.params_file}")
         values = {name: settings[name].tolist() for name in head.params}
         head = replace(head, **{**values, "thresholds": tuple(values["thresholds"])})
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            fitted = json.loads(notes_path(model.params_file).read_bytes())["recordings"]
-            roles[THRESHOLDS] = [*roles.get(THRESHOLDS, ()), *fitted]
+        roles[THRESHOLDS] = [*roles.get(THRESHOLDS, ()), *_fitted_on(model.params_file)]
     name = model.manifest.get("family", "hood" if head.rejection == "no_presence" else None)
     scorer = Scorer(spec, model.infer, model.inputs, in_float=False)
     return Detector(
