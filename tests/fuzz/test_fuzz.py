@@ -1,0 +1,34 @@
+"""Damaged files are read or refused: no other exception, no warning, and 4 GiB at most.
+
+RADARC_FUZZ_CASES=5000 runs that many of each kind. A case that fails leaves its files behind.
+"""
+
+import pytest
+
+from tests.fuzz import data_subjects as data
+from tests.fuzz import model_subjects as models
+from tests.fuzz.engine import run_cases
+
+QUICK = {
+    data.configuration: 30,
+    data.infineon: 20,
+    data.numpy_recording: 30,
+    data.fifo: 20,
+    data.deepcraft: 30,
+    data.ancortek: 30,
+    data.dca1000: 20,
+    data.data_set: 20,
+    data.imu: 10,
+    data.typical_inputs: 30,
+    data.recipe: 10,
+    models.onnx_model: 25,
+    models.tflite_model: 20,
+    models.pt2_model: 30,
+    models.checkpoint: 30,
+    models.bundle: 30,
+}
+
+
+@pytest.mark.parametrize("subject", QUICK, ids=lambda subject: subject.__name__)
+def test_damaged_files(tmp_path, subject):
+    run_cases(subject, QUICK[subject], tmp_path)
