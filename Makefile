@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint compat
+.PHONY: demo test lint compat docs
 
 demo: .venv/installed
 	$(BIN)/radarc export hood --target cortex-a53
@@ -15,10 +15,13 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed-dev
+	RADARC_ALL_DOCS=1 $(BIN)/pytest tests/test_docs.py
+
 # TensorFlow is large, and tflite-runtime needs NumPy 1, so each has an environment of its own.
 compat: demo
 	$(PYTHON) -m venv .venv/tensorflow
-	.venv/tensorflow/bin/python -m pip install -c constraints.txt -e '.[dev,tensorflow]'
+	.venv/tensorflow/bin/python -m pip install -c constraints.txt -e '.[dev,tensorflow]' platformio scons
 	$(PYTHON) -m venv .venv/tflite-runtime
 	.venv/tflite-runtime/bin/python -m pip install tflite-runtime==2.14.0 'numpy<2'
 	.venv/tensorflow/bin/python tests/compat/check_bundle.py tensorflow build/hood-cortex-a53

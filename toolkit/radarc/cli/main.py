@@ -1,5 +1,6 @@
 """Each command is a thin shell over the Python function of the same name."""
 
+import io
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import radarc
+from radarc.cli.memory import tune_memory
 from radarc.errors import InputError, RadarcError
 
 app = typer.Typer(
@@ -87,6 +89,13 @@ def export(
     ram: Ram = None,
     weights_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
     scratch_section: Annotated[str | None, typer.Option(help="A linker section.")] = None,
+    build_systems: Annotated[
+        list[str] | None,
+        typer.Option("--for", help="zephyr, esp-idf, platformio or arduino; repeat for several."),
+    ] = None,
+    tflite_array: Annotated[
+        bool, typer.Option("--tflite-array", help="Add the .tflite as a C array, for TFLite Micro.")
+    ] = False,
     cc: Gcc = None,
     as_json: Json = False,
 ) -> None:
@@ -100,6 +109,7 @@ def export(
     options |= _given(flash=flash, ram=ram, cc=cc, data=data)
     options |= _given(precision=precision, recipe=recipe, fine_tune=fine_tune)
     options |= _given(weights_section=weights_section, scratch_section=scratch_section)
+    options |= _given(build_systems=build_systems or None, tflite_array=tflite_array)
     try:
         show(radarc.export(model, target, output, **options))
     except ExportError as error:
@@ -350,6 +360,9 @@ def targets(as_json: Json = False) -> None:
 def main() -> None:
     # Leaving by an exception removes half-written folders.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    tune_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the console's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="radarc")
     except RadarcError as error:
