@@ -34,7 +34,7 @@ def test_spellings_of_a_configuration(tmp_path, data):
         (TEXT.replace("0.05", "50"), "frame period"),
         (TEXT.replace("0.05", "0.005"), "do not fit a frame"),
         (TEXT.replace("0.05", "NaN"), "frame period"),
-        (" " * 2**21, "over 1 MiB"),
+        (" " * 2**21, "limit of 1 MiB"),
     ],
     ids=range(7),
 )

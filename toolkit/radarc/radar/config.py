@@ -105,9 +105,12 @@ def check_plausible(settings: Mapping[str, Any], origin: object) -> None:
     """A recording beyond RadarConfig's limits can still be inspected, unless it is beyond these."""
     shape = {name: settings.get(name, 1) for name in ("rx", "chirps", "samples")}
     least = {**dict.fromkeys(shape, 1), "frame_period_s": SHORTEST_PERIOD_S}
+    labels = {setting.name: setting.metadata["label"] for setting in fields(RadarConfig)}
     for name, value in settings.items():
         if not least.get(name, -_LARGEST) <= value <= _LARGEST:
-            raise InputError(f"{origin} gives {value} for {name}, which no sensor has. Correct it.")
+            raise InputError(
+                f"{origin} gives {value} for {labels[name]}, which no sensor has. Correct it."
+            )
     if math.prod(shape.values()) > MAX_FRAME_SAMPLES:
         raise InputError(
             f"{origin} gives frames of (rx, chirps, samples) = {tuple(shape.values())}, over the "
