@@ -20,6 +20,8 @@ from radarc.models.labelled import Labelled
 from radarc.models.scoring import Scorer
 from radarc.quantize.plans import least_bytes
 
+_LARGEST_OUTPUT = 1e9
+
 
 def _skeleton(design: Description) -> Any:
     """Nothing is allocated on the word of a description alone."""
@@ -86,6 +88,11 @@ def float_scorer(network: Any, spec: Spec) -> Scorer:
         with torch.no_grad():
             outputs = network(
                 *(torch.from_numpy(inputs[n]).movedim(-1, 1) for n in network.input_names)
+            )
+        # The heads square them, in single precision.
+        if not all(output.abs().max() < _LARGEST_OUTPUT for output in outputs):
+            raise InputError(
+                "The network's outputs overflow, so its weights are bad. Train it again."
             )
         return {n: output.numpy() for n, output in zip(network.output_names, outputs, strict=True)}
 
