@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint compat docs
@@ -19,11 +19,12 @@ lint: .venv/installed-dev
 docs: .venv/installed-dev
 	RADARC_ALL_DOCS=1 $(BIN)/pytest tests/test_docs.py
 
-# TensorFlow is large, and tflite-runtime needs NumPy 1, so each has an environment of its own.
+# TensorFlow is large, and tflite-runtime needs NumPy 1 and Python 3.11, so each has an
+# environment of its own.
 compat: demo
 	$(PYTHON) -m venv .venv/tensorflow
 	.venv/tensorflow/bin/python -m pip install -c constraints.txt -e '.[dev,tensorflow]' platformio scons
-	$(PYTHON) -m venv .venv/tflite-runtime
+	python3.11 -m venv .venv/tflite-runtime
 	.venv/tflite-runtime/bin/python -m pip install tflite-runtime==2.14.0 'numpy<2'
 	.venv/tensorflow/bin/python tests/compat/check_bundle.py tensorflow build/hood-cortex-a53
 	.venv/tflite-runtime/bin/python tests/compat/check_bundle.py tflite_runtime build/hood-cortex-a53

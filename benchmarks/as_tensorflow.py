@@ -1,7 +1,5 @@
 """A float graph in TensorFlow's usual ops, so that its converter can quantize the same network."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

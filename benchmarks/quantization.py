@@ -4,8 +4,6 @@ Usage: python benchmarks/quantization.py [hood] [mobilenet] [resnet18] [digits]
 It needs the `tensorflow` extra, and huggingface_hub for ResNet-18's weights.
 """
 
-from __future__ import annotations
-
 import sys
 import tempfile
 from pathlib import Path

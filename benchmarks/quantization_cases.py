@@ -1,7 +1,5 @@
 """Trained networks, each with inputs to calibrate on and others to measure on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 
@@ -20,8 +18,8 @@ from radarc.models.scoring import Scorer
 from radarc.models.weights import network_of
 
 COUNT = 400
-Inputs = tuple[Array, ...]
-Case = tuple[nn.Module, Inputs, Inputs]
+type Inputs = tuple[Array, ...]
+type Case = tuple[nn.Module, Inputs, Inputs]
 
 
 def family(name: str, size: str) -> Case:

@@ -1,7 +1,5 @@
 """The model families: a folder for each, and what they share."""
 
-from __future__ import annotations
-
 import sys
 from importlib import import_module
 from types import ModuleType

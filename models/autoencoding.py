@@ -1,7 +1,5 @@
 """The batches, augmentation and loss of a network that rebuilds images."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The methods that the papers compare with. A low score means a known class, as a head's does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """Weights with all that is needed to export them, as one safetensors file."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -98,7 +96,7 @@ class Checkpoint:
         except Unsupported as reason:
             raise InputError(f"{path} is damaged: {reason}. {remedy}") from None
         # NumPy lacks some of the format's types, which shows as an AttributeError or a TypeError.
-        except (SafetensorError, KeyError, TypeError, AttributeError, ValidationError):
+        except SafetensorError, KeyError, TypeError, AttributeError, ValidationError:
             raise InputError(f"{path} is not a whole radarc checkpoint. {remedy}") from None
 
 

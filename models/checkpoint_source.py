@@ -1,7 +1,5 @@
 """Where a family's weights come from: shipped, cached, or trained now."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A family's windows for each purpose, from the simulator or from a data set."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
@@ -29,7 +27,7 @@ def simulated_set(
 ) -> TrainingSet:
     scenes = family.scenes(role, design, count)
     chosen = np.random.default_rng(0).permutation(len(scenes))[: round(share * len(scenes))]
-    scenes = [scenes[index] for index in sorted(chosen)]
+    scenes = [scenes[index] for index in sorted(chosen.tolist())]
     changes = [family.distortions(scene) if role == TRAIN else () for scene in scenes]
     purpose = f"{_PURPOSES.get(role, role)} recordings"
     found = simulated_examples(purpose, scenes, spec, changes, family.windows_per_scene)

@@ -1,7 +1,5 @@
 """A float graph's ops in PyTorch, for their gradients. Tensors keep the graph's layout."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

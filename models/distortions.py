@@ -5,8 +5,6 @@ a plant. These distortions show it where people end, without any recording of a 
 They work on raw frames, and know nothing of the simulator's scene.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 

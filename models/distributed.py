@@ -1,18 +1,14 @@
 """This process's place among those that `torchrun` started. Alone, it is the only one."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from torch import distributed
 
-T = TypeVar("T")
 _PATIENCE = timedelta(hours=12)  # One process extracts features while the others wait.
 
 
@@ -37,7 +33,7 @@ class Team:
         """This process's part of a batch that all have drawn, on its device."""
         return batch[self.rank :: self.size].to(self.device)
 
-    def from_leader(self, value: T) -> T:
+    def from_leader[T](self, value: T) -> T:
         box = [value]
         if self.size > 1:
             distributed.broadcast_object_list(box, device=torch.device("cpu"))

@@ -1,7 +1,5 @@
 """Simulated recordings as the windows that the device would compute, cached on disk."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from inspect import getfile
@@ -21,7 +19,7 @@ from radarc.radar.simulator import AnyScene, simulate
 from radarc.runtime.features import compiled_windows, front_end_library
 from radarc.storage import cached, digest
 
-Distortion = Callable[[Generator, NDArray[np.uint16], RadarConfig], NDArray[np.uint16]]
+type Distortion = Callable[[Generator, NDArray[np.uint16], RadarConfig], NDArray[np.uint16]]
 
 
 @dataclass(frozen=True)

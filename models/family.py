@@ -1,7 +1,5 @@
 """What a model family provides. Importing one needs no PyTorch."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,8 +33,10 @@ if TYPE_CHECKING:
 
 OOD = "ood"
 DEVELOPMENT = "development"  # simulated scenes on which to choose models and settings
-Measure = Callable[[Head], Array]  # a head's values on the windows that it is being fitted on
-Tags = tuple[Any, Any, Any]  # label, activity and disturber: each one text, or one for each window
+type Measure = Callable[[Head], Array]  # a head's values on the windows that it is being fitted on
+type Tags = tuple[
+    Any, Any, Any
+]  # label, activity and disturber: each one text, or one for each window
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Windows with what each one shows, whether they were simulated or recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 

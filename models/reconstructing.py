@@ -1,7 +1,5 @@
 """What the families share that rebuild images of people in a room: HOOD and MCROOD."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A data set's recordings as the windows that the device would compute, cached on disk."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """A head's values on windows, and the thresholds that those give."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 

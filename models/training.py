@@ -1,7 +1,5 @@
 """The training loop that every family shares."""
 
-from __future__ import annotations
-
 import copy
 import io
 import math
@@ -23,7 +21,7 @@ from radarc.storage import cache_root, write_bytes_whole
 
 SAVE_EVERY_S = 5.0
 _WARM_UP_STEPS = 100
-Curve = list[tuple[int, float, float | None]]  # step, training loss, validation loss
+type Curve = list[tuple[int, float, float | None]]  # step, training loss, validation loss
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Fine-tuning a reshaped or an integer graph to give the original's outputs. It needs no labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A family's float network: built from a checkpoint, counted and run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -46,7 +44,7 @@ def network_of(checkpoint: Checkpoint, classes: Sequence[str] = ()) -> Any:
             name: torch.tensor(checkpoint.weights[source(name)]) for name in network.state_dict()
         }
         network.load_state_dict(state, assign=True)
-    except (RuntimeError, ValueError, KeyError, IndexError):
+    except RuntimeError, ValueError, KeyError, IndexError:
         raise InputError("The checkpoint's weights do not fit its sizes. Train it again.") from None
     return network.float().eval()
 

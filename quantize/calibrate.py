@@ -1,7 +1,5 @@
 """The values that each tensor takes, and the range of them that gets codes."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -54,7 +52,7 @@ class Spread:
         return float(lows[low]), float(highs[high])
 
 
-Spreads = Mapping[str, Spread]
+type Spreads = Mapping[str, Spread]
 
 
 def calibrate(graph: Graph, samples: Mapping[str, Array]) -> dict[str, Spread]:

@@ -1,7 +1,5 @@
 """Integer activations, per-channel int8 weights, and integer biases."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Cross-layer equalisation: a tensor has one scale, so its weak channels are made stronger."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from math import gcd

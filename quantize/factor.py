@@ -1,7 +1,5 @@
 """A large layer as two thin ones, which keep the directions in which its outputs vary most."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Fitting layers to samples one after another, so that each also covers the errors before it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,7 +17,7 @@ from radarc.threads import side_by_side
 _USUAL_VALUES, _LEAST_SAMPLES = 4e7, 256  # Small networks take more samples than the least.
 _MAX_TENSOR_VALUES, _MAX_MACS, _PIECE = 2e7, 4e10, 1 << 18
 # A node, its float op, its input, and the sums that it should give, to a new node and its output.
-Fit = Callable[[Node, Linear, Array, Array], tuple[Node, Array]]
+type Fit = Callable[[Node, Linear, Array, Array], tuple[Node, Array]]
 
 
 def _in_pieces(function: Callable[..., Array], size: int, *arrays: Array) -> Array:

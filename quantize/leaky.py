@@ -4,8 +4,6 @@ TFLite rounds the layer's output over its whole range, and then rounds the activ
 sets of channels with a fused ReLU, one for each sign, it is rounded once, in steps half as large.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

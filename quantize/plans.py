@@ -1,7 +1,5 @@
 """From each layer's sensitivity to the layers worth widening, and those to shrink."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -51,7 +49,7 @@ class Form:
     squared_error: float
 
 
-Forms = Mapping[str, list[Form]]
+type Forms = Mapping[str, list[Form]]
 
 
 def layer_bytes(channels: int, depth: int, rank: int | None, bits: int, isa: Isa) -> int:

@@ -1,7 +1,5 @@
 """A float graph and its samples, from which each recipe makes an integer graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -21,7 +19,7 @@ from radarc.quantize.recipe import Recipe, layer_names, matching
 from radarc.quantize.scales import Scales
 from radarc.quantize.widths import with_widths
 
-Settle = Callable[[Graph, Spreads], Mapping[str, Quantization]]
+type Settle = Callable[[Graph, Spreads], Mapping[str, Quantization]]
 
 
 def in_order(graph: Graph, samples: Mapping[str, Array]) -> dict[str, Array]:

@@ -1,7 +1,5 @@
 """How a float graph becomes an integer one: every choice, in a form that a file can hold."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """Rounding weights so that a layer's outputs change the least, and not the weights themselves."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from radarc.ir.graph import Array

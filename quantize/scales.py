@@ -1,7 +1,5 @@
 """The quantization of each activation."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 

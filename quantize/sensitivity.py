@@ -1,7 +1,5 @@
 """What it costs to change one layer, while all the others stay in float."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -10,7 +8,9 @@ from radarc.ops import Conv, Linear, Unary
 from radarc.quantize.factor import factors, is_plain_conv, layer_sums, main_directions
 from radarc.quantize.layerwise import as_int4
 
-Error = Callable[[Mapping[str, Array]], float]  # of real outputs, for the first few of the probe
+type Error = Callable[
+    [Mapping[str, Array]], float
+]  # of real outputs, for the first few of the probe
 RANKS = (4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 _USUAL_LAYERS, _LEAST_SAMPLES, _FITTED_SAMPLES = 20, 16, 400
 _SMALL = 0.01  # Factoring a layer with less than this share of the weights gains too little.

@@ -1,7 +1,5 @@
 """Which tensors have 16 bits, and the conversions between them and the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The collision paper's other methods. A low score means a collision."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression

@@ -1,7 +1,5 @@
 """Collision prediction: whether a moving sensor is about to hit something."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Labels from an IMU: a window is a collision's if that comes within 400 ms of its end."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

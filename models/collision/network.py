@@ -1,7 +1,5 @@
 """The collision classifiers, and their training. Each gives one logit."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import torch

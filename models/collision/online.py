@@ -1,7 +1,5 @@
 """Online learning: which recent windows to learn from, and retraining on them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

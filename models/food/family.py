@@ -1,7 +1,5 @@
 """FOOD: which enrolled person's face is in front of the sensor, if any."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

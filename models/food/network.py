@@ -1,7 +1,5 @@
 """FOOD's encoder and common leaf, and each person's decoder and private leaf."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import torch

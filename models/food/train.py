@@ -1,7 +1,5 @@
 """FOOD's losses, and its training."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 

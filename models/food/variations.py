@@ -1,7 +1,5 @@
 """Frames that training makes up: a member on another day, nobody's face, and no face at all."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

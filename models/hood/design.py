@@ -1,7 +1,5 @@
 """The HOOD paper's sensor and window, and the network's tensors."""
 
-from __future__ import annotations
-
 from radarc.dsp.spec import IMAGES
 from radarc.models.hood.scenes import CLASSES
 from radarc.radar.config import RadarConfig

@@ -1,7 +1,5 @@
 """HOOD: presence, from two encoders and a pair of decoders for each class."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """HOOD's two encoders and four decoders."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 
 import torch

@@ -4,8 +4,6 @@ The splits share no room. Training and calibration always have a person in view,
 half of the disturber kinds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MCROOD: whether what moves is one of several known activities."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """MCROOD's encoder, and a decoder for each class."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import torch

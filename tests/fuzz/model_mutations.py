@@ -112,7 +112,7 @@ def in_tflite(data, rng):
             with np.errstate(all="ignore"):
                 setattr(table, name, _changed_field(name, getattr(table, name), rng))
             return packed_tflite(model)
-        except (TypeError, OverflowError):
+        except TypeError, OverflowError:
             continue  # The field has no room for that value.
 
 

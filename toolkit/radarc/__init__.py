@@ -1,7 +1,5 @@
 """radarc compiles FMCW-radar models to verified, standalone C."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

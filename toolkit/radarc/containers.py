@@ -1,7 +1,5 @@
 """Reading files of unknown origin, without taking their word for any size."""
 
-from __future__ import annotations
-
 import os
 import warnings
 import zipfile

@@ -1,11 +1,9 @@
 """The integer arithmetic that the NumPy reference shares with the C."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Ints = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 INT32_MAX = 2**31 - 1
 
 
@@ -31,10 +29,10 @@ def mul_q31(values: Ints, fractions: Ints | int) -> Ints:
 
 def split_multiplier(real: ArrayLike) -> tuple[Ints, Ints]:
     """TFLite's form of a positive factor: a Q31 fraction in [0.5, 1) and a power of two."""
-    fraction, exponent = np.frexp(np.asarray(real, np.float64))
+    fraction, power = np.frexp(np.asarray(real, np.float64))
     mantissa = np.floor(fraction * 2**31 + 0.5).astype(np.int64)
     carried = mantissa == 2**31
-    mantissa, exponent = np.where(carried, 2**30, mantissa), exponent.astype(np.int64) + carried
+    mantissa, exponent = np.where(carried, 2**30, mantissa), power.astype(np.int64) + carried
     vanishes = exponent < -31
     return np.where(vanishes, 0, mantissa), np.where(vanishes, 0, exponent)
 
@@ -61,7 +59,7 @@ def rescale(values: Ints, real: ArrayLike) -> Ints:
 def rescale_overflows(bound: ArrayLike, real: ArrayLike) -> bool:
     """Whether a value up to `bound`, shifted left and given a zero point, can leave 32 bits."""
     _, exponent = split_multiplier(real)
-    return bool(np.any(np.multiply(bound, 2.0 ** np.maximum(exponent, 0)) > INT32_MAX - 2**16))
+    return bool(np.any(np.asarray(bound) * 2.0 ** np.maximum(exponent, 0) > INT32_MAX - 2**16))
 
 
 def split_short_multiplier(real: ArrayLike) -> tuple[Ints, Ints]:

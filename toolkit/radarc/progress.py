@@ -1,16 +1,12 @@
 """Progress on standard error, so that standard output holds results alone."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
-T = TypeVar("T")
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
@@ -29,7 +25,7 @@ def without_logs(level: int) -> Iterator[None]:
         logging.disable(before)
 
 
-def tracked(
+def tracked[T](
     items: Iterable[T], description: str, total: int, status: Callable[[], str] = str
 ) -> Iterator[T]:
     """A bar on a terminal; in a log, a line for each fifth."""

@@ -1,7 +1,5 @@
 """The cache, and writing files so that they appear whole or not at all."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import shutil

@@ -1,7 +1,5 @@
 """The processors that radarc builds for."""
 
-from __future__ import annotations
-
 import platform
 import sys
 from dataclasses import dataclass, replace

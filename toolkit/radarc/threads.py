@@ -1,20 +1,15 @@
 """NumPy work on every core, with the same bits as on one."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
-from typing import TypeVar
 
 import numpy as np  # noqa: F401 (loads the BLAS that is looked for below)
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
-R = TypeVar("R")
 _BLAS = ThreadpoolController().select(user_api="blas")
 # BLAS's own count follows OMP_NUM_THREADS and joblib's limits. Beyond four the GIL is the limit.
 THREADS = min(max((own["num_threads"] for own in _BLAS.info()), default=1), 4)
@@ -44,7 +39,7 @@ class _SharedLimit:
 one_blas_thread = _SharedLimit()
 
 
-def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def side_by_side[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` in threads. BLAS's own gain little on small products, and stall on a busy machine."""
     items = list(items)
     with one_blas_thread():

@@ -1,7 +1,5 @@
 """Memory settings for a process that is radarc's own. The Python API leaves them to its caller."""
 
-from __future__ import annotations
-
 import atexit
 import ctypes
 import gc

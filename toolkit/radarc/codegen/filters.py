@@ -1,7 +1,5 @@
 """How the templates spell values in C."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The forms that a bundle takes for other people's build systems."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The constants and tables that the C front end is compiled with."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import singledispatch

@@ -1,7 +1,5 @@
 """An integer graph as steps, in the order in which its outputs need them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Names from a model as C identifiers, and as text inside C comments."""
 
-from __future__ import annotations
-
 import keyword
 import re
 import sys

@@ -1,7 +1,5 @@
 """The text files of a bundle."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -25,7 +23,7 @@ from radarc.dsp.parameters import PARAMS_VERSION
 from radarc.formats.tflite.schema import op_name, parse
 from radarc.target import Target
 
-Sources = dict[str, str]  # text by path within the bundle
+type Sources = dict[str, str]  # text by path within the bundle
 _TEMPLATES = files("radarc.firmware_templates")
 
 

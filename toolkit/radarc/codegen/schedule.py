@@ -5,8 +5,6 @@ sources for rows as it needs them, so their tensors are rings of a few rows. Onl
 reads is kept whole. The cuts go where they leave the least memory in use at once.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate, count, pairwise

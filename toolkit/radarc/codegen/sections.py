@@ -1,7 +1,5 @@
 """Named linker sections for the weights and the scratch."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What the on-board self-test must find, computed by the NumPy reference."""
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import dataclass
 from math import prod

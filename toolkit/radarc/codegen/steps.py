@@ -1,7 +1,5 @@
 """What a network is lowered to: steps that each make one tensor, a row at a time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property

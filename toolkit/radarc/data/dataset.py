@@ -1,7 +1,5 @@
 """A data set: recordings with labelled spans, from a folder for each label or from a CSV."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter
@@ -19,7 +17,7 @@ from radarc.radar.config import RadarConfig
 from radarc.radar.recordings import Recording, Sensor, find_recordings, is_recording, read_recording
 from radarc.storage import digest
 
-Labels = Sequence[str] | None  # None takes any
+type Labels = Sequence[str] | None  # None takes any
 NO_DISTURBER = "none"  # with nobody present: an empty room
 _SLACK_S = 1.0  # by which a span may overrun its recording, or another span
 _SHOWN_NOTES = 8

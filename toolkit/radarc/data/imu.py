@@ -1,7 +1,5 @@
 """An IMU's log: a CSV of times and forward accelerations."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from numpy.typing import NDArray
 from radarc.data.sheet import Sheet, read_sheet
 from radarc.errors import InputError
 
-Floats = NDArray[np.floating]
+type Floats = NDArray[np.floating]
 _TIME_UNITS = {"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _SLACK_S = 0.1
 _FORWARD = ("ax", "accx", "accelx", "accelerationx", "linearaccelerationx", "forward")

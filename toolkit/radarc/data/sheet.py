@@ -1,7 +1,5 @@
 """A CSV with named columns, as people save it from a spreadsheet."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
@@ -13,8 +11,8 @@ from pathlib import Path
 from radarc.containers import MAX_TEXT_BYTES, read_limited
 from radarc.errors import InputError
 
-Cells = dict[str, tuple[str, float]]  # by column: the text, and the unit that its header gives
-Spellings = Mapping[str, tuple[str, float]]  # a header's letters and digits -> column and unit
+type Cells = dict[str, tuple[str, float]]  # by column: the text, and the unit that its header gives
+type Spellings = Mapping[str, tuple[str, float]]  # a header's letters and digits -> column and unit
 _HEADER_LINES, _LONGEST_CELL = 30, 4096
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # not an error of a spreadsheet, such as #REF!
 
@@ -53,7 +51,7 @@ def read_sheet(path: Path, spellings: Spellings, required: Sequence[str]) -> She
         text = io.StringIO(data.decode("utf-8-sig"), None).read()
         separator, header, columns = _header(text, path, spellings, required)
         lines = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
-    except (UnicodeError, csv.Error):
+    except UnicodeError, csv.Error:
         raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     rows = []
     for number, cells in enumerate(lines[header + 1 :], header + 2):

@@ -1,7 +1,5 @@
 """Which recordings train, which fit thresholds and which test. No room serves two of those."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A CSV of labelled recordings."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What every front end is: frames in, windows of int8 images out."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import prod

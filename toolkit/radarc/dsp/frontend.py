@@ -1,7 +1,5 @@
 """The NumPy reference of any front end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A network's outputs to decisions."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,8 +12,8 @@ from numpy.typing import NDArray
 from radarc.dsp.base import PIXEL_STEP, Spec, Window
 from radarc.errors import InputError
 
-Tensors = Mapping[str, NDArray[Any]]
-Contrast = NDArray[np.integer] | int
+type Tensors = Mapping[str, NDArray[Any]]
+type Contrast = NDArray[np.integer] | int
 SENSOR_FAULT, UNKNOWN = "sensor_fault", "unknown"
 _MAX_HOLD_S = 86_400
 

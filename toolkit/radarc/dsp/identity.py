@@ -1,7 +1,5 @@
 """Leaf and reconstruction errors to a person, or to nobody known."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Complex values carry their two parts on the first axis.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 

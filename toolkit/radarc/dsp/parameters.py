@@ -1,7 +1,5 @@
 """A head's settings as a file. The generated `load_params` reads it."""
 
-from __future__ import annotations
-
 import struct
 import zlib
 

@@ -3,8 +3,6 @@
 `kernels/range_doppler.c` is its twin.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """ADC frames as they are, centred and scaled to int8. `kernels/raw.c` is its twin."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The sizes and tables of the front end for motion in a room."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The integer steps that front ends share. Complex values have their parts on the first axis."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Iterator

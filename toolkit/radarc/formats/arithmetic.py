@@ -1,7 +1,5 @@
 """Float arithmetic between views and constants, in the forms that quantize best."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -30,7 +28,7 @@ from radarc.ops import (
 from radarc.ops.activations import sigmoid
 from radarc.ops.softmax import SAFE_SUM
 
-Operand = View | Array
+type Operand = View | Array
 _SOFTMAX_GROUP = 32
 
 

@@ -4,8 +4,6 @@ A model's tensor is a view of a graph's tensor. Transposing a view moves nothing
 in whatever order the values already have, so values move only where an op needs another order.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -19,8 +17,8 @@ from radarc.ir.graph import MAX_TENSOR_SIZE, Array, Graph, Node, Op, Quantizatio
 from radarc.ops import Binary, Clip, Concat, Constant, Reduce, Reshape, Select, Transpose
 from radarc.ops.layout import FILL
 
-Axes = tuple[int, ...]
-Frame = list[list[int]]  # the axes that make up the height, the width and the channels
+type Axes = tuple[int, ...]
+type Frame = list[list[int]]  # the axes that make up the height, the width and the channels
 _MAX_TRANSPOSED, _MAX_RANK = 4, 32
 
 
@@ -242,7 +240,7 @@ class Builder:
             if not np.array_equal(index, np.arange(view.shape[axis])):
                 wanted[axis] = index
         shape = [len(wanted[a]) if a in wanted else n for a, n in enumerate(view.shape)]
-        either = tuple(map(max, shape, view.shape))
+        either = tuple(map(max, shape, view.shape, strict=True))
         if len(wanted) > 1 and len(_long(view.order, either)) > 3:
             for axis, index in wanted.items():
                 view = self.select(view, {axis: index}, fill)

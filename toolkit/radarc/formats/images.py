@@ -1,7 +1,5 @@
 """Layers that slide over views of (images, height, width, channels), in forms that TFLite has."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from math import prod
@@ -33,9 +31,11 @@ def window_geometry(same: bool, extent: int, kernel: int, stride: int) -> Pair:
 
 def named_padding(op: Conv | Pool, extents: Sequence[int]) -> bool | None:
     """True for SAME, False for VALID, and None if the op's padding is neither."""
-    spans = tuple(map(span, op.kernel, op.dilation)) if isinstance(op, Conv) else op.kernel
+    spans = (
+        tuple(map(span, op.kernel, op.dilation, strict=True)) if isinstance(op, Conv) else op.kernel
+    )
     for same in (False, True):
-        named = map(window_geometry, (same, same), extents, spans, op.stride)
+        named = map(window_geometry, (same, same), extents, spans, op.stride, strict=True)
         if list(named) == list(zip(op.size, op.padding, strict=True)):
             return same
     return None
@@ -64,7 +64,7 @@ def convolution(b: Builder, view: View, op: Linear) -> View:
     )
     require(agree and (groups == 1 or isinstance(op, Conv)), "its weights do not suit its input")
     require(min(*op.stride, *op.dilation) > 0, "its stride or dilation is not positive")
-    spans = [*map(span, op.kernel, op.dilation)]
+    spans = [*map(span, op.kernel, op.dilation, strict=True)]
     if isinstance(op, Conv):
         _check_padded(op, spans, depth)
     else:
@@ -108,7 +108,7 @@ def _taps(op: Pool, dilation: Pair, axis: int) -> Array:
 
 def _inside(view: View, op: Pool, dilation: Pair, axis: int) -> Array:
     taps = _taps(op, dilation, axis)
-    _check_padded(op, map(span, op.kernel, dilation), view.shape[3])
+    _check_padded(op, map(span, op.kernel, dilation, strict=True), view.shape[3])
     inside = (taps >= 0) & (taps < view.shape[1 + axis])
     require(inside.any(axis=1).all(), "one of its windows lies wholly in the padding")
     return inside
@@ -136,7 +136,7 @@ def average_pool(
     if counted:
         ends = np.add(view.shape[1:3], counted)
         counts = [(_taps(op, dilation, axis) < ends[axis]).sum(axis=1) for axis in (0, 1)]
-    if dilation == (1, 1) and all(map(np.array_equal, real, counts)):
+    if dilation == (1, 1) and all(map(np.array_equal, real, counts, strict=True)):
         if not b.result and op.size == (1, 1) and [n[0] for n in real] == list(view.shape[1:3]):
             return b.reduce(Mean, view, (1, 2), keep=True)
         if named_padding(op, view.shape[1:3]) is not None:

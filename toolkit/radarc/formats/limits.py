@@ -1,7 +1,5 @@
 """The largest model that radarc opens."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Ways of moving values that ONNX and TFLite share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 
@@ -12,7 +10,7 @@ from radarc.formats.images import shifted
 from radarc.formats.refusal import require
 from radarc.ir.graph import Array
 
-Margins = Mapping[int, Sequence[int]]  # before and after, by axis
+type Margins = Mapping[int, Sequence[int]]  # before and after, by axis
 
 
 def pad(b: Builder, view: View, margins: Margins, fill: float = 0) -> View:

@@ -1,7 +1,5 @@
 """The manual's tables of operators: `python -m radarc.formats.operator_table` prints them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from radarc.formats.onnx.reader import reads as onnx_operators

@@ -1,7 +1,5 @@
 """Saying which nodes of a model cannot be compiled, and why."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from radarc.errors import InputError

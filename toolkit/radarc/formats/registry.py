@@ -1,18 +1,14 @@
 """A format's operators, each with the function that reads it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from inspect import getdoc
-from typing import Generic, TypeVar
 
 from radarc.formats.builder import View
 
-Call = TypeVar("Call")
-Reader = Callable[[Call], View | Sequence[View]]
+type Reader[Call] = Callable[[Call], View | Sequence[View]]
 
 
-class Registry(Generic[Call]):
+class Registry[Call]:
     """A reader's docstring gives its conditions, and goes into the manual."""
 
     def __init__(self) -> None:

@@ -1,7 +1,5 @@
 """The operators that a .pt2 file may call, and a first run that checks each call beforehand."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable

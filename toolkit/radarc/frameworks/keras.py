@@ -1,7 +1,5 @@
 """A Keras model as a float TFLite file. This needs the `tensorflow` extra."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import logging

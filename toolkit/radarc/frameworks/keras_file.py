@@ -1,7 +1,5 @@
 """What a .keras file may hold. Keras's safe mode has had holes, and it has no limit on size."""
 
-from __future__ import annotations
-
 import io
 import json
 import re

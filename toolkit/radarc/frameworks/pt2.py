@@ -4,8 +4,6 @@ PyTorch's own loader unpickles and evaluates parts of the file. This reads only 
 weights, and calls only ATen's tensor operators.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import warnings

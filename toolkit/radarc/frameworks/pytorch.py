@@ -1,7 +1,5 @@
 """A PyTorch module as ONNX."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import io

@@ -1,14 +1,12 @@
 """Tensors, nodes and graphs: immutable, statically shaped, channels last."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import ceil, prod
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,9 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from radarc.fixedpoint import round_away
 from radarc.threads import side_by_side
 
-Array = NDArray[Any]
-Shape = tuple[int, ...]
-T = TypeVar("T")
+type Array = NDArray[Any]
+type Shape = tuple[int, ...]
 MAX_TENSOR_SIZE = 1 << 26
 _VALUES_AT_ONCE = 100_000  # in an average tensor: enough to outweigh the Python around each op
 
@@ -145,7 +142,7 @@ class Node:
     def input(self) -> Tensor:
         return self.inputs[0]
 
-    def once(self, derive: Callable[[Node], T]) -> T:
+    def once[T](self, derive: Callable[[Node], T]) -> T:
         """What `derive` makes of this node, such as a table, kept for the batches that follow."""
         derived = self._derived  # Two threads may each make one.
         if derive not in derived:

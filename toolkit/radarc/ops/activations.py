@@ -1,7 +1,5 @@
 """Curved activations that TFLite Micro computes with fixed-point methods of its own."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from dataclasses import dataclass

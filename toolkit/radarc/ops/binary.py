@@ -1,7 +1,5 @@
 """Element-wise operations on two tensors. An axis of length 1 is repeated."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

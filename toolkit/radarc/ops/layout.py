@@ -1,7 +1,5 @@
 """Operations that only move values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,7 +79,7 @@ class Select(Op):
         return [index[index != FILL] for index in self.indices]
 
     def only_pads(self, shape: Shape) -> bool:
-        return all(map(np.array_equal, self.taken, map(np.arange, shape[1:])))
+        return all(map(np.array_equal, self.taken, map(np.arange, shape[1:]), strict=True))
 
     def output_shape(self, *shapes: Shape) -> Shape:
         return (1, *map(len, self.indices))

@@ -1,7 +1,5 @@
 """The ReLUs that TFLite fuses into the operation before them, and the limits of its arithmetic."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from radarc.ir.graph import Array, Quantization
 
-Limits = tuple[float, float]
+type Limits = tuple[float, float]
 UNLIMITED: Limits = (-math.inf, math.inf)
 RELU: Limits = (0, math.inf)
 RELU6: Limits = (0, 6)

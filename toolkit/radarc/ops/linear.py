@@ -1,7 +1,5 @@
 """Operations with weights. A dense layer is a 1x1 convolution of a single pixel."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Pooling over windows, and reductions over whole axes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 from math import prod

@@ -1,7 +1,5 @@
 """Bilinear resizing, with TFLite's two choices of where pixels lie."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,11 +44,11 @@ class Bilinear(Op):
 
     def run_float(self, *inputs: Array) -> Array:
         (images,) = inputs
-        return self._blend(images, *map(self.positions, images.shape[1:3], self.size))
+        return self._blend(images, *map(self.positions, images.shape[1:3], self.size, strict=True))
 
     def run_integer(self, node: Node, *inputs: Array) -> Array:
         (codes,) = inputs
-        places = map(self.integer_positions, codes.shape[1:3], self.size)
+        places = map(self.integer_positions, codes.shape[1:3], self.size, strict=True)
         exact = self._blend(codes.astype(np.float64), *places) * _ONE**2
         return shift_right(exact.astype(np.int64), 2 * FRACTION_BITS).astype(codes.dtype)
 

@@ -1,7 +1,5 @@
 """Softmax over the channels, with TFLite Micro's fixed-point methods for int8 and for int16."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache

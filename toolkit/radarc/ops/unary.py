@@ -1,7 +1,5 @@
 """Element-wise functions. On int8 each one is a table of 256 entries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Windows that slide over images."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import prod
 
@@ -10,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from radarc.ir.graph import Array
 
-Pair = tuple[int, int]
+type Pair = tuple[int, int]
 
 
 def crop(images: Array, start: Pair, size: Pair, outside: float = 0) -> Array:

@@ -1,7 +1,5 @@
 """Removes the reshapes and transposes that importing leaves behind."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace

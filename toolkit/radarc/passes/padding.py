@@ -1,7 +1,5 @@
 """Gives back to a layer the padding that a file has to spell in other ways."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

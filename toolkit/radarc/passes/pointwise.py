@@ -1,7 +1,5 @@
 """Merges element-wise nodes, so that they cost one rounding and one table."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from radarc.ir.graph import Graph, Node, Tensor

@@ -1,7 +1,5 @@
 """What passes share: a graph that is rebuilt node by node."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Batch normalisation, and other arithmetic with constants, as weights."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`radarc adapt`: a collision bundle learns from recent data, if that makes it no worse."""
 
-from __future__ import annotations
-
 from inspect import signature
 from pathlib import Path
 from typing import Any

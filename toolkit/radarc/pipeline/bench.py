@@ -1,7 +1,5 @@
 """`radarc bench`: a network's time or instructions, in all and by layer, and its peers' times."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """--flash and --ram: refusing what does not fit, and saying what would."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A bundle's code, compiled and loaded."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager

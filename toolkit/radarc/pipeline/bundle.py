@@ -1,7 +1,5 @@
 """A bundle's files and its manifest."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Iterable, Mapping

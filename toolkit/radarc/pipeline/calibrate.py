@@ -1,7 +1,5 @@
 """`radarc calibrate`: a bundle's thresholds for one site, as a file that needs no rebuild."""
 
-from __future__ import annotations
-
 import json
 import math
 from dataclasses import replace

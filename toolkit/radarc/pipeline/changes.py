@@ -1,7 +1,5 @@
 """The moments at which a person arrives or leaves, with a detector's decisions around them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise, permutations
 

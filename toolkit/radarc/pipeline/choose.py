@@ -1,7 +1,5 @@
 """The default recipe: the methods that lose least, and int16 where int8 still falls short."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product

@@ -1,7 +1,5 @@
 """From an integer model to a bundle that has proved itself, or to the report of its failure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A checkpoint or a bundle as something that scores windows."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -77,7 +75,7 @@ class Detector:
         """One stream's values, contrasts and labels, with any hold time or votes applied."""
         images, contrast = within_range(windows.images, windows.contrast, self._range_rows)
         values = self.scorer.values(self.head, images)
-        stream = map(Window, windows.last, images, contrast, windows.fault)
+        stream = map(Window, windows.last, images, contrast, windows.fault, strict=True)
         return values, contrast, np.array(list(self.head.labels(stream, values)), str)
 
     @property

@@ -1,7 +1,5 @@
 """`radarc enroll`: adds a person to a FOOD checkpoint, or removes one. The others don't change."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`radarc evaluate`: how well a checkpoint or a bundle does on recordings that it has not seen."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`radarc export`: a model to a bundle that has proved itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path

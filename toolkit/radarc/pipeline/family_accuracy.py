@@ -1,7 +1,5 @@
 """What quantization costs a family, on its held-out windows."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass

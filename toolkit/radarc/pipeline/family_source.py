@@ -1,7 +1,5 @@
 """A family from its checkpoint to an integer model with a fitted head."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial

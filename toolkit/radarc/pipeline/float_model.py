@@ -1,7 +1,5 @@
 """A float model from any source as a float graph, with each link on the way checked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,7 +25,9 @@ if TYPE_CHECKING:
     from radarc.formats.onnx.reader import Layout
     from radarc.frameworks.pytorch import TorchModel
 
-Runner = Callable[[Sequence[Array]], Sequence[Array]]  # inputs to outputs, in the source's layout
+type Runner = Callable[
+    [Sequence[Array]], Sequence[Array]
+]  # inputs to outputs, in the source's layout
 _TOLERANCE = 1e-3  # of the largest output: a quarter of an int8 step
 _NOISE_FLOOR = 1e-6
 _CHECKED_SAMPLES = 16

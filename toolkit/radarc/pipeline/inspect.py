@@ -1,7 +1,5 @@
 """`radarc inspect`: what a model, a checkpoint, a bundle or a recording holds."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A model's layers, its memory on each target, and what in it cannot be compiled."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A recording's settings, its health and its pictures."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any

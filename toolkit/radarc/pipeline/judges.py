@@ -1,7 +1,5 @@
 """How good a variant of a network is, on validation data that no gate ever sees."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,10 +17,10 @@ from radarc.report.errors import LOW_SNR_DB, error_figures, worst_snr_db
 from radarc.report.judged import Judged, judge_windows, negatives_among
 from radarc.report.metrics import auroc
 
-Predict = Callable[[Mapping[str, Array]], Mapping[str, Array]]  # codes to codes
+type Predict = Callable[[Mapping[str, Array]], Mapping[str, Array]]  # codes to codes
 # `error` estimates what is lost, in per cent: of the decisions, or else of the outputs' size.
 # `falls_short` says whether that is too much. The other keys are measured figures.
-Quality = dict[str, Any]
+type Quality = dict[str, Any]
 # Held-out data may be less kind, and there the aims are 1% and 0.2 points.
 _CHANGED_AIM, _AUROC_AIM = 0.75, 0.2
 _NEAR_SHARE, _LEAST_NEAR = 0.06, 64

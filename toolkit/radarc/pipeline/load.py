@@ -1,7 +1,5 @@
 """`radarc.load`: a bundle's compiled C, callable from Python."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

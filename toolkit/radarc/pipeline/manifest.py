@@ -1,7 +1,5 @@
 """The pipeline's section of a bundle's manifest."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields

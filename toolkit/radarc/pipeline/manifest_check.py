@@ -1,7 +1,5 @@
 """Whether a manifest can be trusted: the harness sizes the buffers that the C fills by it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from math import prod

@@ -1,7 +1,5 @@
 """What kind of thing a MODEL argument is. Files are told by their contents."""
 
-from __future__ import annotations
-
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """A user's own network: from its file or object to an integer model."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial

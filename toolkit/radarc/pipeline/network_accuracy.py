@@ -1,7 +1,5 @@
 """What quantization costs a user's own network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

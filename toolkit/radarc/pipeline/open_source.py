@@ -1,7 +1,5 @@
 """From a MODEL argument to what an export starts from."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Any

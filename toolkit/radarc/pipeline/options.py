@@ -1,7 +1,5 @@
 """The options that apply to one kind of model only."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """A float model that is yet to be quantized, and the variants that recipes make of it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

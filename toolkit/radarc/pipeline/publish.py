@@ -1,7 +1,5 @@
 """Putting a bundle in place whole, without losing anything that was there."""
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Iterable, Mapping
@@ -24,7 +22,7 @@ def _own_files(folder: Path) -> dict[str, str | None]:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["radarc_bundle"] == FORMAT_VERSION:
             return dict(manifest["files"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         pass
     raise InputError(f"{folder} exists and is not a bundle of this radarc. Choose another -o.")
 

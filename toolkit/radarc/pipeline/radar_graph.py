@@ -1,7 +1,5 @@
 """Joins a user's float graph to the front end's images and to a head."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """A user's network between the radar front end and a decision head."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`radarc run`: a bundle's decisions on a recording or a live stream."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from itertools import chain

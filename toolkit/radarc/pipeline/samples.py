@@ -1,7 +1,5 @@
 """--data for a plain network: typical inputs, with samples along the first axis."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Mapping, Sequence
@@ -19,7 +17,9 @@ MAX_DATA_BYTES = 1 << 31
 _REMEDY = "Save typical inputs with numpy.save, or with numpy.savez by input name."
 _NO_ARRAYS = f"is damaged, or holds something other than arrays. {_REMEDY}"
 _HEADER_BYTES = 1 << 16
-Samples = dict[str, Array]  # An array that came without a name has the name "arr_0", as in NumPy.
+type Samples = dict[
+    str, Array
+]  # An array that came without a name has the name "arr_0", as in NumPy.
 
 
 def read_samples(data: Any) -> Samples:

@@ -1,7 +1,5 @@
 """The --radar option."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from radarc.errors import InputError

@@ -1,7 +1,5 @@
 """Smaller variants of a model, and the most accurate one within a budget."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`radarc simulate`: a labelled data set in the sensor's own file format."""
 
-from __future__ import annotations
-
 import csv
 import shutil
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What an export starts from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 

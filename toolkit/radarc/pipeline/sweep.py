@@ -1,7 +1,5 @@
 """`radarc sweep`: what each way of quantizing a model costs, and what it saves."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext

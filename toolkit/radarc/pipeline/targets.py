@@ -1,7 +1,5 @@
 """`radarc targets`: what can be built, and how each one is run here."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from radarc.runtime.machines import why_not_run

@@ -1,7 +1,5 @@
 """Opening a TFLite file that someone else wrote."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from radarc.errors import GateError

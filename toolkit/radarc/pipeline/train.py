@@ -1,7 +1,5 @@
 """`radarc train`: a family's checkpoint, from a data set or from the simulator."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,7 +81,7 @@ def check_checkpoint_path(path: Path) -> None:
     if path.exists():
         try:
             Checkpoint.load(path)
-        except (InputError, OSError):
+        except InputError, OSError:
             raise InputError(f"{path} exists and is not a checkpoint. Choose another -o.") from None
     with staging(path):  # A place that cannot be written shows now, not after the training.
         pass

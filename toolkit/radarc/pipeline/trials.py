@@ -1,7 +1,5 @@
 """Recipes measured on the code that they generate."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -17,7 +15,7 @@ from radarc.runtime.build import Toolchain
 from radarc.runtime.resources import checked_counts
 from radarc.runtime.verify_network import one_input
 
-Trial = dict[str, Any]  # recipe, quality, flash_bytes, ram_bytes and instructions
+type Trial = dict[str, Any]  # recipe, quality, flash_bytes, ram_bytes and instructions
 
 
 def _measure(problem: Problem, recipe: Recipe, tools: Toolchain, name: str) -> Trial:

@@ -1,7 +1,5 @@
 """What the user asks of quantization, and the recipe that follows from that."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path

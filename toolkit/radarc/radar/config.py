@@ -1,7 +1,5 @@
 """What an FMCW sensor was set to."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields

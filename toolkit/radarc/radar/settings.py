@@ -1,7 +1,5 @@
 """Sensor configuration files: Infineon's forms of JSON, TI's .cfg, and radarc's own JSON."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping
@@ -16,7 +14,7 @@ from radarc.errors import InputError
 from radarc.radar.config import SPEED_OF_LIGHT, RadarConfig, check_plausible
 from radarc.radar.ti_config import read_ti_config
 
-Settings = Mapping[str, Any]  # some or all of RadarConfig's fields
+type Settings = Mapping[str, Any]  # some or all of RadarConfig's fields
 _FIELDS = {field.name: field for field in fields(RadarConfig)}
 _BAND_CENTRE_HZ = 60.75e9  # of the BGT60TR13C
 
@@ -142,7 +140,7 @@ def read_settings(path: Path) -> Settings:
             for e in error.errors()
         )
         raise InputError(f"{path} needs correcting. {problems}.") from None
-    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
+    except KeyError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError:
         raise InputError(
             f"{path} has neither device_config.fmcw_single_shape nor a sequence of one kind of "
             "chirp. Give the config.json that Infineon's tools save with a recording."

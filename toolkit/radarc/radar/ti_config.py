@@ -1,7 +1,5 @@
 """The .cfg file that sets up one of TI's mmWave sensors."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +34,7 @@ def read_ti_config(path: Path) -> TiConfig:
             )
         try:
             return [float(words[index]) for words in found for index in range(count)]
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise InputError(
                 f"The {name} line of {path} needs {count} numbers. Correct it."
             ) from None

@@ -1,7 +1,5 @@
 """What quantization cost: out-of-distribution metrics and changed decisions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A recipe, and why it was chosen, in words."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

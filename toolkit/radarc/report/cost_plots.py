@@ -1,7 +1,5 @@
 """Pictures of what layers and variants cost."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from io import StringIO
 from typing import Any
@@ -13,7 +11,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 from radarc.report.front import COSTS, FIGURES, losses, undominated
 from radarc.report.plots import DISTURBER, EMPTY, PERSON, encoded, new_figure
 
-Rows = Sequence[Mapping[str, Any]]
+type Rows = Sequence[Mapping[str, Any]]
 _MAX_BARS = 80
 
 

@@ -1,7 +1,5 @@
 """A user's network in integers, against the same in float."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A detector's figures on a data set: the papers' tables, and what users count."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

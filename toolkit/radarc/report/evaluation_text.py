@@ -1,7 +1,5 @@
 """What `radarc evaluate` and `radarc calibrate` print."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Measured variants of a model, and those among them that no other beats."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any

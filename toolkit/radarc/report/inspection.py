@@ -1,7 +1,5 @@
 """What `radarc inspect` prints."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

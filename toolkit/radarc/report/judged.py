@@ -1,7 +1,5 @@
 """A network's scores and verdicts on windows, in units that float and integer share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

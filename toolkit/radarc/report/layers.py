@@ -1,7 +1,5 @@
 """Each layer's cost, and its error against float."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Decisions as they come, for a terminal."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Mapping
 

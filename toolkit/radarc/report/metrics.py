@@ -1,7 +1,5 @@
 """The papers' out-of-distribution metrics, in per cent. A low score means a person."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -104,4 +102,4 @@ def metric_draws(scores: Array, person: Array, recording: Array) -> Array:
 
 def metric_estimates(scores: Array, person: Array, draws: Array) -> dict[str, Any]:
     values = _metrics(scores, person)[0].tolist()
-    return dict(zip(METRICS, map(estimate, values, draws.T), strict=True))
+    return dict(zip(METRICS, map(estimate, values, draws.T, strict=True), strict=True))

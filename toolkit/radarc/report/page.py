@@ -1,7 +1,5 @@
 """report.json and report.html."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from importlib.resources import files

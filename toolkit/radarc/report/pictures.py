@@ -1,7 +1,5 @@
 """Pictures that are files of their own."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO

@@ -1,9 +1,7 @@
 """The report's pictures, as PNG data that the page embeds."""
 
-from __future__ import annotations
-
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -77,7 +75,7 @@ def score_plots(data: HeldOut) -> str:
         )
         every = np.concatenate([j.scores[:, index] for j in data.by_precision.values()])
         is_error = every.min() >= 0
-        spaced = np.geomspace if is_error else np.linspace
+        spaced: Callable[..., Array] = np.geomspace if is_error else np.linspace
         bins = spaced(
             max(every.min(), 1e-6) if is_error else every.min(), every.max() + 1e-6, 50
         ).tolist()

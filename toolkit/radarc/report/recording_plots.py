@@ -1,7 +1,5 @@
 """What a recording looks like: range and speed over time, and the images that a model sees."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The one screen that ends an export."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Sizes, counts and names, as every command prints them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

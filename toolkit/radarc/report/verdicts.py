@@ -1,7 +1,5 @@
 """Figures of the heads that name what they see, in per cent."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,9 +63,9 @@ def identity_figures(scored: Scored, head: IdentityHead, nobody: str) -> dict[st
 def alarm_figures(scored: Scored, classes: Sequence[str], nobody: str) -> dict[str, Any]:
     due, quiet = np.isin(scored.label, classes) & ~scored.fault, scored.of_label(nobody)
     right = scored.decided == scored.label
-    alarms = np.sum(scored.present & (due | quiet))
+    alarms = int(np.sum(scored.present & (due | quiet)))
     return {
-        "f1": 200 * float(np.sum(right & due) / max(alarms + due.sum(), 1)),
+        "f1": 200 * float(np.sum(right & due) / max(alarms + int(due.sum()), 1)),
         "detected": _share(right, due, scored),
         "false_alarms": _share(scored.present, quiet, scored),
     }

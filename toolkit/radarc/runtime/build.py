@@ -1,7 +1,5 @@
 """Compiles and links C, with the clang that pip installs or with the user's GCC."""
 
-from __future__ import annotations
-
 import platform
 import shutil
 import sys

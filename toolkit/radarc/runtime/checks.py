@@ -1,7 +1,5 @@
 """The outcome of one check, and comparing tensors bit for bit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 It is an estimate: memory has no wait states, accesses are aligned, and a division takes its mean.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import capstone
@@ -42,4 +40,4 @@ def _cycles(instruction: Any, before: Any) -> int:
 def block_cycles(code: bytes) -> int:
     """Without the cost of a branch that is taken at its end."""
     instructions = list(_DISASSEMBLER.disasm(code, 0))
-    return sum(map(_cycles, instructions, [None, *instructions]))
+    return sum(map(_cycles, instructions, [None, *instructions], strict=False))

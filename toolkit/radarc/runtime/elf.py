@@ -1,7 +1,5 @@
 """A linked ELF file as memory contents and symbols."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Runs a target's code under Unicorn."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The device's exact features at the speed of compiled code."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What emulators share: the harness's `Machine` interface over memory that is not ours."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 

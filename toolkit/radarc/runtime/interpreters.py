@@ -3,8 +3,6 @@
 They abort on some valid files, so each runs in a process of its own.
 """
 
-from __future__ import annotations
-
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -32,7 +30,9 @@ def interpret(oracle: str, model: bytes, inputs: list[Array]) -> dict[str, Array
     parsed = parse(model)
     names, subgraph = tensor_names(parsed), parsed.subgraphs[0]
     shapes = [shape_of(subgraph.tensors[index]) for index in subgraph.inputs]
-    samples = [list(map(np.reshape, sample, shapes)) for sample in zip(*inputs, strict=True)]
+    samples = [
+        list(map(np.reshape, sample, shapes, strict=True)) for sample in zip(*inputs, strict=True)
+    ]
     if oracle != MICRO:
         wanted = [int(index) for operator in subgraph.operators for index in operator.outputs]
         results = list(

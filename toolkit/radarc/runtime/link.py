@@ -1,7 +1,5 @@
 """Links a bare-metal library into an image, to measure it or to run it."""
 
-from __future__ import annotations
-
 import tempfile
 from pathlib import Path
 

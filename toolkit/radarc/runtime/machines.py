@@ -1,7 +1,5 @@
 """The ways in which this machine can run a bundle's code."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Other runtimes with the same network, and timing several things side by side."""
 
-from __future__ import annotations
-
 import logging
 import tempfile
 import time
@@ -9,7 +7,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -17,8 +14,7 @@ from ai_edge_litert.interpreter import Interpreter
 from radarc.ir.graph import Array, Graph
 from radarc.progress import announce, without_logs
 
-Call = Callable[[], object]
-Key = TypeVar("Key")
+type Call = Callable[[], object]
 _ROUNDS = 15
 
 
@@ -79,7 +75,7 @@ def _onnx_runtime(model: bytes, inputs: Mapping[str, Array]) -> Call:
     return call
 
 
-def time_in_turns(contenders: Mapping[Key, Call], turn_s: float = 0.05) -> dict[Key, float]:
+def time_in_turns[Key](contenders: Mapping[Key, Call], turn_s: float = 0.05) -> dict[Key, float]:
     """Median seconds a call. Taking turns exposes each to the same drift of a shared machine."""
     times: dict[Key, list[float]] = {name: [] for name in contenders}
     for _ in range(_ROUNDS):

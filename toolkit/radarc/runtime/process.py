@@ -1,7 +1,5 @@
 """Runs a compiler or an interpreter, and tells the machine's troubles from the model's."""
 
-from __future__ import annotations
-
 import re
 import subprocess
 from collections.abc import Sequence

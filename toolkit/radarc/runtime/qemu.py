@@ -1,7 +1,5 @@
 """Runs Helium code, which Unicorn lacks, by booting QEMU's mps3-an547 once for each call."""
 
-from __future__ import annotations
-
 import struct
 import subprocess
 import tempfile

@@ -1,7 +1,5 @@
 """What a built bundle costs in flash, RAM and instructions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

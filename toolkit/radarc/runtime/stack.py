@@ -4,8 +4,6 @@ Every function has a section of its own, so a relocation between two is a call, 
 taken for one. That covers every path, whether or not a test input takes it.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -18,7 +16,7 @@ from elftools.elf.sections import SymbolTableSection
 
 _HELPER_BYTES = 96  # allowed for one of the compiler's own routines, such as a long division
 _ASSEMBLY_BYTES = 160  # the largest frame of the kernels in assembly, which the compiler cannot see
-Function = tuple[Path, int]  # an object file and a section in it
+type Function = tuple[Path, int]  # an object file and a section in it
 
 
 def worst_stacks(objects: list[Path]) -> dict[str, int]:

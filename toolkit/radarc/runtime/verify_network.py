@@ -1,7 +1,5 @@
 """Holds the interpreters and the compiled network against the integer graph."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor

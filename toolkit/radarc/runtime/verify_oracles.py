@@ -1,7 +1,5 @@
 """Holds the integer graph against the interpreters."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Holds the compiled front end and head against their NumPy twins."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,7 +23,7 @@ from radarc.runtime.checks import Check, attempt
 from radarc.runtime.features import in_sensor_order, window_in
 from radarc.runtime.machines import describe
 
-Frames = NDArray[np.uint16] | Recording  # both give an array for a slice
+type Frames = NDArray[np.uint16] | Recording  # both give an array for a slice
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def reference_decisions(spec: Spec, graph: Graph, head: Head, frames: Frames) ->
     if not found:
         return []
     errors = measure_windows(spec, head, graph.predict, found)
-    return list(map(Expected, found, errors.tolist(), head.labels(found, errors)))
+    return list(map(Expected, found, errors.tolist(), head.labels(found, errors), strict=True))
 
 
 def exercise(spec: Spec) -> NDArray[np.uint16]:

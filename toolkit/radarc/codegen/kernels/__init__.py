@@ -1,7 +1,5 @@
 """For each operation, the C kernel that computes it and what that kernel is told."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from radarc import ops

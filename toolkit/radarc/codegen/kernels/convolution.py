@@ -1,7 +1,5 @@
 """Layers with weights as matrix products, packed for an instruction set's tile."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Depthwise convolutions, packed in blocks of channels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from radarc.codegen.kernels.convolution import blocked, channel_scales, in_pairs, with_zero_point

@@ -1,7 +1,5 @@
 """Arithmetic, softmax, and the activations that no table can hold."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

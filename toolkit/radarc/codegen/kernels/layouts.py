@@ -1,7 +1,5 @@
 """The order of the weights within one depth step, for NumPy and for the C."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """An int8 ADD or SUB as one multiply-add and one shift, where that gives every code the same."""
 
-from __future__ import annotations
-
 from itertools import product
 
 import numpy as np

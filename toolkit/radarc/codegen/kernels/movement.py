@@ -1,7 +1,5 @@
 """Operations that only move values, as copies of evenly spaced pieces."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial

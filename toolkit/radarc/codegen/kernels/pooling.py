@@ -1,7 +1,5 @@
 """Pooling, reductions and bilinear resizing."""
 
-from __future__ import annotations
-
 from math import prod
 from typing import Any
 

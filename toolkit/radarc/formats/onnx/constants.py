@@ -1,7 +1,5 @@
 """Nodes whose inputs are all known: shape arithmetic, and work on weights."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from math import prod

@@ -1,7 +1,5 @@
 """What an ONNX file refers to: weights in other files, and functions that call each other."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cache

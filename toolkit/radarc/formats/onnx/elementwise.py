@@ -1,7 +1,5 @@
 """ONNX's activations, arithmetic and reductions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial, reduce

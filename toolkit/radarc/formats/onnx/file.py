@@ -1,7 +1,5 @@
 """Loading an ONNX file, and the copies of it that checks need."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -24,7 +22,7 @@ _CONVERSION_ERRORS = (
     onnx.shape_inference.InferenceError,
     onnx.version_converter.ConvertError,
 )
-Declared = tuple[int | None, ...]  # None for an axis whose length is left open
+type Declared = tuple[int | None, ...]  # None for an axis whose length is left open
 
 
 def load_onnx(path: Path) -> onnx.ModelProto:

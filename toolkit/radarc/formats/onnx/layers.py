@@ -1,7 +1,5 @@
 """ONNX's layers with weights, pooling and resizing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An ONNX model to a float graph of one sample."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -127,7 +125,7 @@ class _Reader:
                 axis.dim_value = length
         try:
             inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
-        except (onnx.shape_inference.InferenceError, ValueError):
+        except onnx.shape_inference.InferenceError, ValueError:
             return {}
         found = {v.name: tuple(d.dim_value for d in v.type.tensor_type.shape.dim) for v in inferred}
         return {name: shape for name, shape in found.items() if min(shape, default=0) > 0}

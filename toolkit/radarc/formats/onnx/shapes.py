@@ -1,7 +1,5 @@
 """ONNX's operators that move values."""
 
-from __future__ import annotations
-
 from math import prod
 
 import numpy as np

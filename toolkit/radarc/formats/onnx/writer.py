@@ -1,7 +1,5 @@
 """A float graph as ONNX, for sources that had no ONNX form of their own."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -108,7 +106,11 @@ class _Writer:
                 "Resize", source, "", "", sizes, mode="linear", coordinate_transformation_mode=mode
             )
         assert isinstance(op, ops.Linear | ops.Pool)
-        spans = tuple(map(span, op.kernel, op.dilation)) if isinstance(op, ops.Conv) else op.kernel
+        spans = (
+            tuple(map(span, op.kernel, op.dilation, strict=True))
+            if isinstance(op, ops.Conv)
+            else op.kernel
+        )
         narrow, wide = op.size, node.input.shape[1:3]
         if isinstance(op, ops.TransposedConv):
             narrow, wide = node.input.shape[1:3], op.size  # type: ignore[assignment]

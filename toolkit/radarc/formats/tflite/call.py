@@ -1,7 +1,5 @@
 """One TFLite operator's operands and options."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A file with an open batch as one of fixed shapes, which is all that TFLite Micro can run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

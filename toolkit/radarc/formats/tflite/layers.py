@@ -1,7 +1,5 @@
 """TFLite's operators that compute."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial, reduce
 from math import prod
@@ -50,7 +48,9 @@ def _geometry(call: Call, extents: tuple[int, ...], spans: tuple[int, ...]) -> d
     stride = (call.option("strideH"), call.option("strideW"))
     require(min(stride) > 0, "its stride is not positive")
     same = [call.option("padding") == schema.Padding.SAME] * 2
-    size, padding = zip(*map(images.window_geometry, same, extents, spans, stride), strict=True)
+    size, padding = zip(
+        *map(images.window_geometry, same, extents, spans, stride, strict=True), strict=True
+    )
     return {"stride": stride, "padding": padding, "size": size}
 
 
@@ -70,7 +70,7 @@ def _conv(call: Call) -> View:
             channels == len(fields["weights"]), "its depth multiplier does not suit its weights"
         )
     dilation: Pair = (call.option("dilationHFactor"), call.option("dilationWFactor"))
-    spans = tuple(map(span, fields["weights"].shape[1:3], dilation))
+    spans = tuple(map(span, fields["weights"].shape[1:3], dilation, strict=True))
     op = ops.Conv(**fields, **_geometry(call, call.x.shape[1:3], spans), dilation=dilation)
     return images.convolution(call.builder, call.x, op)
 

@@ -3,8 +3,6 @@
 It edits the flatbuffer directly, so that the check does not depend on radarc's own reader.
 """
 
-from __future__ import annotations
-
 from math import prod
 from typing import Any
 

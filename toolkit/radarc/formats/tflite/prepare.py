@@ -1,7 +1,5 @@
 """An imported file as the bundle ships it: self-contained, and of one kind of number throughout."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager

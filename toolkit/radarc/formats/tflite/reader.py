@@ -1,7 +1,5 @@
 """A TFLite file to a graph of one sample: float, or integer with TFLite Micro's meaning."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

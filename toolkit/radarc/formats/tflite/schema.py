@@ -1,7 +1,5 @@
 """What reading and writing TFLite files share: the flatbuffer, and its vocabulary."""
 
-from __future__ import annotations
-
 from collections import Counter
 from math import prod
 from typing import Any

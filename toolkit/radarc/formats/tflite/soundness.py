@@ -1,7 +1,5 @@
 """What must hold of a TFLite file, whichever of its parts the reader goes on to use."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from math import prod
 from typing import Any

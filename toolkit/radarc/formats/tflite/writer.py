@@ -1,7 +1,5 @@
 """An integer graph to a TFLite file that LiteRT and TFLite Micro run alike."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -180,7 +178,11 @@ class _Writer:
         """The input with the op's padding spelt out, so that VALID is right."""
         assert not isinstance(op, ops.AveragePool), "padding would count"
         is_conv = isinstance(op, ops.Conv)
-        spans = tuple(map(span, op.kernel, op.dilation)) if isinstance(op, ops.Conv) else op.kernel
+        spans = (
+            tuple(map(span, op.kernel, op.dilation, strict=True))
+            if isinstance(op, ops.Conv)
+            else op.kernel
+        )
         indices = []
         for axis, extent in enumerate(node.input.shape[1:3]):
             least = (op.size[axis] - 1) * op.stride[axis] + spans[axis]

@@ -1,7 +1,5 @@
 """Finding recordings, and reading each by its format."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +11,9 @@ from radarc.radar.recordings.recording import Recording
 from radarc.radar.settings import Settings, read_settings
 
 __all__ = ["Recording", "find_recordings", "is_recording", "read_recording", "sensor_settings"]
-Sensor = Path | RadarConfig | Settings | None  # A path is a configuration, or a recording with one.
+type Sensor = (
+    Path | RadarConfig | Settings | None
+)  # A path is a configuration, or a recording with one.
 _SUFFIXES = (".npy", ".npz", ".bin", ".imsession", ".dat", ".mat")
 _MAX_DEPTH, _MAX_VISITS = 6, 8
 

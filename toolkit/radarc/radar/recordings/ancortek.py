@@ -1,7 +1,5 @@
 """Ancortek's recordings: sweeps of complex samples without a pause, as .dat text or .mat."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain

@@ -1,7 +1,5 @@
 """NumPy's .npy and .npz files, in whatever order their axes were saved."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations
 from math import prod
@@ -30,7 +28,7 @@ MAX_UNPACKED_BYTES = 1 << 35
 _AXES = ("rx", "chirps", "samples")
 _USUAL, _FIFO = (0, 1, 2), (1, 2, 0)
 _PROBED_FRAMES = 4
-Order = tuple[int, ...]
+type Order = tuple[int, ...]
 
 
 def read_header(file: IO[bytes], path: Path) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

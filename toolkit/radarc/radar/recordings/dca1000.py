@@ -1,7 +1,5 @@
 """A capture from TI's DCA1000, with or without its packet headers."""
 
-from __future__ import annotations
-
 import struct
 from contextlib import suppress
 from dataclasses import replace
@@ -104,7 +102,7 @@ def read_capture(path: Path, config_path: Path) -> Recording:
         )
 
         def read(start: int, stop: int) -> Array:
-            own = kept[start:stop]
+            own = kept[start:stop].tolist()
             return convert(
                 np.concatenate([stored(f, f + 1) for f in own]) if missing else stored(start, stop)
             )

@@ -1,7 +1,5 @@
 """A DEEPCRAFT Studio session: a frame a row of text, its shape in XML, and its labels."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterator
@@ -123,7 +121,7 @@ def _spans(path: Path, start_s: float) -> Iterator[Span]:
             if not abs(first) + abs(length) < LATEST:
                 raise ValueError("it has no time")
             yield Span(first, first + length, row[2].strip())
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise InputError(
                 f"{path} has the row {row}. Each must have a time, a length and a label."
             ) from None

@@ -1,7 +1,5 @@
 """A dump of a BGT60's FIFO: packed bytes, perhaps with DreamHAT's headers, or 16-bit words."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from math import prod
 from pathlib import Path

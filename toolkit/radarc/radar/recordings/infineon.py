@@ -1,7 +1,5 @@
 """The folders that Infineon's ifxdaq and Radar Fusion GUI record, read and written."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from collections.abc import Iterable, Mapping

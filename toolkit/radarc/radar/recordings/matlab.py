@@ -3,8 +3,6 @@
 SciPy's reader of version 5 crashes the process on some damaged files, and unpacks any amount.
 """
 
-from __future__ import annotations
-
 import struct
 import warnings
 import zlib

@@ -1,7 +1,5 @@
 """A recording, whatever its file format. Only the frames that are asked for are in memory."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,9 +16,9 @@ from radarc.radar.config import ADC_MAX, RadarConfig
 from radarc.radar.settings import Settings, complete
 from radarc.storage import digest
 
-Array = NDArray[Any]
-Frames = NDArray[np.uint16]
-Reader = Callable[[int, int], Array]  # from one frame up to another
+type Array = NDArray[Any]
+type Frames = NDArray[np.uint16]
+type Reader = Callable[[int, int], Array]  # from one frame up to another
 BRIDGED_S = 0.5  # Over a shorter gap the window carries on.
 LATEST = 1e19  # of any time in a file; even a clock in nanoseconds stays below it
 _BLOCK_SAMPLES, _MAX_LOST = 1 << 21, 1 << 48
@@ -110,7 +108,7 @@ class Recording:
         """The runs of frames between gaps that are too long to bridge."""
         period = self.radar.frame_period_s
         starts = [0, *(frame for frame, lost in self.gaps.items() if lost * period > BRIDGED_S)]
-        return list(map(range, starts, [*starts[1:], self.count]))
+        return list(map(range, starts, [*starts[1:], self.count], strict=True))
 
     def ticks(self, frames: Array | int) -> Array:
         """Frame numbers as the sensor counted them, lost frames included."""

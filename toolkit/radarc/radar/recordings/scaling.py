@@ -1,7 +1,5 @@
 """ADC counts from the floats that Infineon's tools make of them."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Recordings that are text."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from pathlib import Path

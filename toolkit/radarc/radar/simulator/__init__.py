@@ -1,7 +1,5 @@
 """Raw ADC frames from point-scatterer physics."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,7 +14,7 @@ from radarc.radar.simulator.people import ACTIVITIES
 from radarc.radar.simulator.render import Scene, simulate_room
 
 __all__ = ["ACTIVITIES", "DISTURBERS", "AnyScene", "Drive", "Face", "Scene", "simulate"]
-AnyScene = Scene | Face | Drive
+type AnyScene = Scene | Face | Drive
 
 
 def simulate(scene: AnyScene, config: RadarConfig) -> Iterator[NDArray[np.uint16]]:

@@ -1,7 +1,5 @@
 """A robot that drives among obstacles until it hits one, turns at random, and drives on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,7 +9,7 @@ from numpy.typing import NDArray
 
 from radarc.radar.simulator.motion import Floats
 
-Places = NDArray[np.complexfloating]  # on the floor, as x + iy
+type Places = NDArray[np.complexfloating]  # on the floor, as x + iy
 MATERIALS = ("gravel", "soil", "water")
 SIDE_M, ROBOT_M, CYLINDER_M, BOX_M = 3.0, 0.17, 0.15, 0.15 + 0.1j  # a side, radii, half sides
 IMU_HZ = 60

@@ -3,8 +3,6 @@
 Their echoes are as strong as a person's, so that energy alone cannot tell the two apart.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

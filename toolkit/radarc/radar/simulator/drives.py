@@ -1,7 +1,5 @@
 """What a forward-looking I/Q radar on the robot receives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

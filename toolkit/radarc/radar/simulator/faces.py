@@ -4,8 +4,6 @@ A person is their points' places and strengths, and how they habitually hold the
 recording adds where they happen to be, their clothes, and the room. It is always the same sensor.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

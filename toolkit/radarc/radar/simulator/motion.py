@@ -3,17 +3,16 @@
 Every motion is a function of continuous time, so one scene serves any sensor configuration.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.floating]
-Motion = Callable[[Floats], Floats]
+type Floats = NDArray[np.floating]
+type Motion = Callable[[Floats], Floats]
 UP = np.array([0.0, 0.0, 1.0])
 
 
@@ -27,7 +26,7 @@ class Body:
 
 
 def log_uniform(rng: Generator, low: float, high: float, size: int | None = None) -> Floats:
-    return np.exp(rng.uniform(np.log(low), np.log(high), size))
+    return cast(Floats, np.exp(rng.uniform(np.log(low), np.log(high), size)))
 
 
 def from_db(level: ArrayLike) -> Floats:

@@ -1,7 +1,5 @@
 """People as twelve scatterers that breathe, sway, fidget and walk."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

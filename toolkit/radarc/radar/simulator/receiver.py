@@ -1,7 +1,5 @@
 """The sensor's analogue chain and ADC, with levels measured on BGT60TR13C recordings."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray

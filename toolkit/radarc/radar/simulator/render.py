@@ -1,7 +1,5 @@
 """From a scene in a room to ADC frames."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -118,7 +116,7 @@ class _Trace:
         """Delayed copies of an echo are its product with one fixed waveform."""
         assert path.echoes is not None
         delay, taps = path.echoes
-        base = path.range_m.mean()
+        base = np.asarray(path.range_m.mean())
         filtered = taps * receiver.response(base + delay) / receiver.response(base)
         return (filtered @ beat_tones(delay, self._config)).astype(np.complex64)
 

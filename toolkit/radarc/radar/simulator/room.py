@@ -1,7 +1,5 @@
 """A room: its walls, furniture and mounting, and the paths that an echo takes through it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
