@@ -29,7 +29,7 @@ from radarc.models.scoring import Scorer
 from radarc.models.weights import network_of, weight_counts
 from radarc.pipeline.budget import Budget, Needs
 from radarc.pipeline.family_accuracy import FamilyEvaluator, affordable_windows
-from radarc.pipeline.float_model import from_torch
+from radarc.pipeline.float_model import FloatModel, from_torch
 from radarc.pipeline.judges import DecisionJudge
 from radarc.pipeline.options import FamilyOptions, refuse_others
 from radarc.pipeline.problem import Problem, Variant
@@ -119,6 +119,19 @@ def _recorded_validation(
     return both, fitting if len(fitting) >= _ENOUGH_TO_CHOOSE else both
 
 
+def float_model_of(checkpoint: Checkpoint) -> FloatModel:
+    design, network = checkpoint.description, network_of(checkpoint)
+    family = find_family(design.family)
+    announce("Exporting to ONNX")
+    image = np.zeros((2, 1, *family.front_end(design).image_shape), np.float32)
+    example = {name: image.copy() for name in network.input_names}
+    weights = (checkpoint.weights[name].tobytes() for name in sorted(checkpoint.weights))
+    key = digest(design, *code_of(family), *weights)
+    return from_torch(
+        RememberedModel(key, network, example, output_names=network.output_names), None
+    )
+
+
 def family_problem(
     model: str | Path, options: FamilyOptions, data: Path | None, budget: Budget
 ) -> Problem:
@@ -131,20 +144,12 @@ def family_problem(
     classes = given.description.classes if given else family.classes
     entries = family.read_data(data, sensor, classes) if data else []
     checkpoint, recording = _resolve(family, given, path, options, entries, budget)
-    design, network = checkpoint.description, network_of(checkpoint)
+    design = checkpoint.description
     spec = family.front_end(design, options.hop)
     windows, record = role_windows(checkpoint, spec, entries)
     from_data_set = record is not None and TEST in record.roles
 
-    announce("Exporting to ONNX")
-    example = {
-        name: np.zeros((2, 1, *spec.image_shape), np.float32) for name in network.input_names
-    }
-    weights = (checkpoint.weights[name].tobytes() for name in sorted(checkpoint.weights))
-    key = digest(design, *code_of(family), *weights)
-    exact = from_torch(
-        RememberedModel(key, network, example, output_names=network.output_names), None
-    )
+    exact = float_model_of(checkpoint)
     fitting = affordable_windows(windows[THRESHOLDS], exact.graph, repeatedly=True)
     if TRAIN in windows or windows is checkpoint.samples:
         typical, validation = _recorded_validation(windows, fitting)

@@ -3,15 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from radarc.codegen.schedule import Plan, plan_network
 from radarc.formats.refusal import UnsupportedModelError
 from radarc.ir.graph import Graph, Tensor
-from radarc.models import find_family
+from radarc.ops import Linear
 from radarc.passes import simplify
 from radarc.pipeline.budget import Budget, parse_size
-from radarc.pipeline.model_kind import Kind, kind_of, open_checkpoint, title_of
+from radarc.pipeline.float_model import FloatModel
+from radarc.pipeline.model_kind import kind_of, open_checkpoint, title_of
 from radarc.pipeline.network import IntegerFile, open_network
 from radarc.pipeline.samples import read_samples, source_shape
 from radarc.quantize.calibrate import Spread
@@ -31,16 +30,17 @@ def inspect_model(
     kind = kind_of(model)
     given = Budget(parse_size(flash, "--flash"), parse_size(ram, "--ram"))
     found: dict[str, Any] = {"kind": "model", "name": title_of(model), "format": kind.value}
-    if not kind.is_plain_network:
-        model, example, found["checkpoint"] = _family_network(model)
-        kind = Kind.MODULE
     try:
-        network = open_network(model, kind, None if data is None else read_samples(data), example)
+        if kind.is_plain_network:
+            samples = None if data is None else read_samples(data)
+            network = open_network(model, kind, samples, example)
+        else:
+            network, found["checkpoint"] = _family_network(model)
     except UnsupportedModelError as error:
         return {**found, "unsupported": error.problems}
     graph = network.graph
     if isinstance(network, IntegerFile):
-        precision = "16x8" if any(t.q.bits > 8 for t in graph.producers) else "int8"
+        precision = _integer_precision(graph)
     else:
         precision = "QDQ" if network.is_quantized else "float"
         # Sizes hardly depend on the scales, and nothing is built from these.
@@ -62,14 +62,19 @@ def inspect_model(
     }
 
 
-def _family_network(model: Any) -> tuple[Any, Any, dict[str, Any]]:
-    from radarc.models.weights import network_of
+def _integer_precision(graph: Graph) -> str:
+    widths = {tensor.q.bits for tensor in graph.producers}
+    name = "int8 and 16x8" if len(widths) > 1 else "16x8" if 16 in widths else "int8"
+    has_int4 = any(isinstance(node.op, Linear) and node.op.weight_bits == 4 for node in graph.nodes)
+    return name + " with int4 weights" * has_int4
+
+
+def _family_network(model: Any) -> tuple[FloatModel, dict[str, Any]]:
+    from radarc.pipeline.family_source import float_model_of
 
     checkpoint = open_checkpoint(model)
-    design, network = checkpoint.description, network_of(checkpoint)
-    image = np.zeros((1, 1, *find_family(design.family).front_end(design).image_shape), np.float32)
-    described = design.model_dump(mode="json", exclude={"curve", "background"})
-    return network, (image,) * len(network.input_names), described
+    described = checkpoint.description.model_dump(mode="json", exclude={"curve", "background"})
+    return float_model_of(checkpoint), described
 
 
 def _port(graph: Graph, tensor: Tensor) -> dict[str, Any]:

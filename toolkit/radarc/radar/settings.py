@@ -113,9 +113,8 @@ def _from_json(document: dict[str, Any]) -> Settings:
     if "sequence" in document:
         return _Shape.model_validate(_from_sequence(document)).settings()
     if document.keys() & {"rx", "chirps", "samples", "centre_hz", "bandwidth_hz"}:
-        kinds: dict[str, Any] = {"int": TypeAdapter(int | None), "float": TypeAdapter(float | None)}
-        known = (name for name in _FIELDS if name in document)
-        return {n: kinds[str(_FIELDS[n].type)].validate_python(document[n]) for n in known}
+        kinds: dict[str, Any] = {n: own.type for n, own in _FIELDS.items() if n in document}
+        return {n: TypeAdapter(own | None).validate_python(document[n]) for n, own in kinds.items()}
     device = document.get("device_config", document)
     if "fmcw_scene" in device and "fmcw_single_shape" not in device:
         return _Scene.model_validate(device["fmcw_scene"]).settings()

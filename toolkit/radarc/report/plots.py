@@ -1,7 +1,7 @@
 """The report's pictures, as PNG data that the page embeds."""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -75,10 +75,9 @@ def score_plots(data: HeldOut) -> str:
         )
         every = np.concatenate([j.scores[:, index] for j in data.by_precision.values()])
         is_error = every.min() >= 0
-        spaced: Callable[..., Array] = np.geomspace if is_error else np.linspace
-        bins = spaced(
-            max(every.min(), 1e-6) if is_error else every.min(), every.max() + 1e-6, 50
-        ).tolist()
+        low, high = every.min(), every.max() + 1e-6
+        edges = np.geomspace(max(low, 1e-6), high, 50) if is_error else np.linspace(low, high, 50)
+        bins = edges.tolist()
         for precision, judged in data.by_precision.items():
             scores, filled = judged.scores[:, index], precision == "int8"
             for group, windows, colour in (own for own in groups if own[1].any()):

@@ -1,10 +1,10 @@
 """What must hold of a TFLite file, whichever of its parts the reader goes on to use."""
 
+import re
 from collections.abc import Iterator
 from math import prod
 from typing import Any
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from radarc.formats.limits import MAX_MODEL_BYTES, MAX_OPERATORS, Allowance
@@ -67,8 +67,10 @@ def _fault(model: Any, tensor: Any, is_written: bool) -> str | None:
     stored = buffer.size if buffer.offset > 1 else 0 if buffer.data is None else len(buffer.data)
     if stored and (is_written or tensor.isVariable):
         return "is both stored and computed"
-    is_plain = stored and tensor.sparsity is None and kind in np.sctypeDict
-    if is_plain and not 0 <= prod(shape) * np.dtype(kind).itemsize <= stored:
+    # A type's name holds its width, unless its values are bytes, texts or handles.
+    bits = re.search(r"\d+", kind)
+    is_plain = stored and tensor.sparsity is None and (bits or kind == "bool")
+    if is_plain and not 0 <= prod(shape) * (int(bits[0]) if bits else 8) <= 8 * stored:
         return "has more values than its buffer"
     given = tensor.quantization
     if given is None or given.scale is None or not len(given.scale):
