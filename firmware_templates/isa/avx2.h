@@ -5,14 +5,6 @@
 
 #define TILE_PIXELS 4
 
-/* Adds the zero point to 16 values of 16 bits, saturates them and stores them. */
-FORCE_INLINE void store_codes(const convolution *layer, int8_t *output, __m256i values) {
-    values = _mm256_adds_epi16(values, _mm256_set1_epi16(layer->zero));
-    const __m128i codes =
-        _mm_packs_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
-    _mm_storeu_si128((__m128i *)output, _mm_xor_si128(codes, _mm_set1_epi8(-128)));
-}
-
 #if defined(__AVXVNNI__)
 #define accumulate _mm256_dpbusd_avx_epi32
 #else
@@ -32,6 +24,17 @@ FORCE_INLINE __m256i rescale(__m256i sums, const int32_t *scales) {
     high = _mm256_add_epi32(high, _mm256_srai_epi32(sums, 31));
     high = _mm256_srav_epi32(high, _mm256_xor_si256(lanes_load(scales + 32), ones));
     return _mm256_srai_epi32(_mm256_sub_epi32(high, ones), 1);
+}
+
+/* Rescales the sums of 16 channels, adds the zero point, saturates them and stores them. */
+FORCE_INLINE void store_sums(const convolution *layer, int8_t *output, __m256i low, __m256i high,
+                             const int32_t *scales) {
+    const __m256i steps = _mm256_packs_epi32(rescale(low, scales), rescale(high, scales + 8));
+    const __m256i values =
+        _mm256_adds_epi16(steps, _mm256_set1_epi16((int16_t)(layer->zero + 128)));
+    const __m128i codes =
+        _mm_packus_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+    _mm_storeu_si128((__m128i *)output, _mm_shuffle_epi32(codes, 0xD8));
 }
 
 FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const product *part,
@@ -58,8 +61,10 @@ FORCE_INLINE void tile(int pixels, bool packed, const convolution *layer, const 
         } while (x != end);
     }
     UNROLL for (int p = 0; p < pixels; p++) {
-        const __m256i both =
-            _mm256_packs_epi32(rescale(low[p], scales), rescale(high[p], scales + 8));
-        store_codes(layer, output + p * step, _mm256_permute4x64_epi64(both, 0xD8));
+        store_sums(layer, output + p * step, low[p], high[p], scales);
     }
 }
+
+#if !defined(__AVXVNNI__)
+#include "avx2_product.h"
+#endif

@@ -35,19 +35,22 @@ FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {
     }
 }
 #else
-/* Sixteen shuffles. The saturating add sets the top bit, for a zero, in all but the right one. */
+/* A shuffle for each sixteenth of the table, and a tree of choices by the index's upper bits. */
 FORCE_INLINE void look_up(int8_t *values, int count, const int8_t *table) {
     for (; count >= 32; count -= 32, values += 32) {
-        __m256i index = _mm256_loadu_si256((const __m256i *)values);
-        __m256i result = _mm256_setzero_si256();
+        const __m256i index = _mm256_loadu_si256((const __m256i *)values);
+        const __m256i place = _mm256_and_si256(index, _mm256_set1_epi8(15));
+        __m256i waiting[5];
         UNROLL for (int i = 0; i < 16; i++) {
-            const __m128i part = _mm_loadu_si128((const __m128i *)table + i);
-            const __m256i own = _mm256_adds_epu8(index, _mm256_set1_epi8(0x70));
-            result = _mm256_or_si256(result,
-                                     _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(part), own));
-            index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
+            const __m256i part = _mm256_broadcastsi128_si256(load_bytes(table + 16 * i));
+            __m256i found = _mm256_shuffle_epi8(part, place);
+            const int level = __builtin_ctz(~(unsigned)i);
+            UNROLL for (int bit = 0; bit < level; bit++) {
+                found = _mm256_blendv_epi8(waiting[bit], found, _mm256_slli_epi16(index, 3 - bit));
+            }
+            waiting[level] = found;
         }
-        _mm256_storeu_si256((__m256i *)values, result);
+        _mm256_storeu_si256((__m256i *)values, waiting[4]);
     }
     scalar_look_up(values, count, table);
 }

@@ -101,7 +101,7 @@ def kernel(node: Node, isa: Isa, input_rows: int, output_rows: int) -> Kernel:
 
 
 def _one_channel(op: Linear, matrices: list[_Matrix], isa: Isa) -> Array | None:
-    """Its weights as (runs, values), where 512-bit vectors do better with those."""
+    """Its weights as (runs, values), where x86 does better with those."""
     channels, rows, columns, depth = op.weights.shape
     is_grouped = channels == len(matrices) == 1 and len(matrices[0].weights) == isa.lanes == 16
     suits = isinstance(op, Conv) and op.dilation[1] == 1 and op.weight_bits == 8
@@ -148,6 +148,8 @@ def _pack(
         weights.append(steps.ravel())
         own = with_zero_point(node, per_channel[matrix.channels], matrix.weights, isa)
         scales.append(blocked(own, isa.tile_channels))
+        if isa.unsigned and node.input.q.bits == 8 and matrix.pixels > 2:
+            scales[-1] = np.append(scales[-1], _magnitude_biases(own[:, 0], matrix.weights))
         products.append(
             {
                 "weights": weights_at,
@@ -161,6 +163,12 @@ def _pack(
         )
         weights_at, scales_at = weights_at + steps.size, scales_at + scales[-1].size
     return products, np.concatenate(weights), np.concatenate(scales)
+
+
+def _magnitude_biases(biases: Array, weights: Array) -> Array:
+    """For `magnitude_tile`, whose term for the stored input x is w * (x - 128), plus w if w < 0."""
+    own = weights.reshape(len(weights), -1).astype(np.int64)
+    return (biases + (128 * own - np.minimum(own, 0)).sum(axis=1)).astype(np.int32)
 
 
 def channel_scales(node: Node) -> Array:
