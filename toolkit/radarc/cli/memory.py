@@ -5,6 +5,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # glibc's variable, its number for `mallopt`, and the bytes.
@@ -15,6 +16,8 @@ def tune_memory() -> None:
     # The collector would search PyTorch's many objects again and again, and once more at the exit.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # PyTorch's exporter would load this GPU compiler, which then reports frozen objects as leaks.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     # glibc returns freed arrays to the system, and faulting them in again can take a third of a
     # training step. The variables reach the workers; this process has read them already.
     for name, number, size in _ALLOCATOR if platform.libc_ver()[0] == "glibc" else ():
