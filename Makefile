@@ -1,13 +1,17 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint compat docs
+.PHONY: demo test test-all lint compat docs
 
 demo: .venv/installed
 	$(BIN)/radarc export hood --target cortex-a53
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/installed-dev
+	$(PYTEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -27,14 +27,17 @@ def pytest_collection_modifyitems(items):
     slow = (
         "test_export",
         "test_collision",
-        "test_run",
-        "test_food",
         "test_own_detector",
         "test_mcrood",
+        "test_food",
         "test_targets",
-        "test_random_graphs",
+        "test_run",
         "test_gates",
-        "test_simulator",
+        "test_microcontrollers",
+        "test_random_graphs",
+        "test_import",
+        "test_radar_network",
+        "test_search",
     )
     items.sort(key=lambda item: (*slow, item.path.stem).index(item.path.stem))
 

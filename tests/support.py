@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 from torch import nn
 
+import radarc
 from radarc.codegen.render import Pipeline
 from radarc.firmware_templates.harness import read_manifest
 from radarc.formats.tflite.reader import read_tflite
 from radarc.formats.tflite.writer import write_tflite
 from radarc.ir.graph import Graph, Node, Tensor
 from radarc.ops import Conv, LeakyRelu, Reshape, Sigmoid, TransposedConv
-from radarc.pipeline import bundle
+from radarc.pipeline import bundle, family_source
 from radarc.pipeline.bundle import write_bundle
 from radarc.pipeline.manifest import read_pipeline
 from radarc.pipeline.source import Source
@@ -192,3 +193,13 @@ def save_recording(folder, radar, frames, sensor="RadarIfxAvian_00"):
     np.save(folder / sensor / "radar.npy", frames)
     (folder / sensor / "config.json").write_text(json.dumps(infineon_document(radar)))
     return folder
+
+
+def short_export(family, target, folder):
+    """With a quarter of the simulated recordings."""
+    whole = family_source.simulated_set
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            family_source, "simulated_set", lambda *given, share=1: whole(*given, share=share / 4)
+        )
+        return radarc.export(family, target, folder)

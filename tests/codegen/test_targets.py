@@ -25,7 +25,11 @@ EVERYTHING = "RADARC_ALL_BUILDS" in os.environ
 LEVELS = ("-O0", "-O2", "-Os")
 SAME_KERNELS_AS_ANOTHER = ("cortex-a72", "cortex-m7", "cortex-m33")
 BUILDS = [
-    (name, compiler, level)
+    pytest.param(
+        (name, compiler, level),
+        # Zig first builds its own libraries once more for that level.
+        marks=[pytest.mark.slow] * ((compiler, level) == ("clang", "-O0")),
+    )
     for (t, name), (c, compiler), (n, level) in product(
         *map(enumerate, (TARGETS, ("clang", "gcc"), LEVELS))
     )

@@ -15,12 +15,12 @@ from radarc.models.collision.family import FAMILY
 from radarc.pipeline import adapt
 from radarc.radar.simulator.arena import Drive, imu_log, track_of
 from radarc.storage import digest
-from tests.support import EXAMPLES, example
+from tests.support import EXAMPLES, example, short_export
 
 
 @pytest.fixture(scope="module")
 def export(tmp_path_factory):
-    return radarc.export("collision", "cortex-m4", tmp_path_factory.mktemp("collision") / "b")
+    return short_export("collision", "cortex-m4", tmp_path_factory.mktemp("collision") / "b")
 
 
 @pytest.fixture(scope="module")
@@ -92,13 +92,18 @@ def test_pursuit_separates_what_is_sparse():
     )
 
 
-def test_evaluate_on_ancortek_files_with_the_baselines(export, drives):
-    found = radarc.evaluate(export.folder, drives, baselines=True)
+def test_evaluate_on_ancortek_files(export, drives):
+    assert radarc.evaluate(export.folder, drives)["alarms"]["f1"] > 75
+    assert len(list(radarc.run(export.folder, drives / "curved/001.mat"))) == 597
+
+
+@pytest.mark.slow
+def test_the_whole_export_beats_the_baselines(drives, tmp_path):
+    bundle = radarc.export("collision", "cortex-m4", tmp_path / "b").folder
+    found = radarc.evaluate(bundle, drives, baselines=True)
     ours = found["classes"]["collision"]["auroc"]["value"]
     others = [own["collision"]["auroc"]["value"] for own in found["baselines"].values()]
     assert len(others) == 4 and ours > max(others) > min(others) > 50
-    assert found["alarms"]["f1"] > 75
-    assert len(list(radarc.run(export.folder, drives / "curved/001.mat"))) == 597
 
 
 def test_adapt_replaces_a_bundle_only_with_one_that_is_no_worse(

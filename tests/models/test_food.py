@@ -79,6 +79,7 @@ def test_it_fails_closed(model):
         assert {d.label for d in model.run(frames)} <= {"unknown", "sensor_fault"}
 
 
+@pytest.mark.slow
 def test_enrolling_leaves_the_others_as_they_were(tmp_path):
     member, new, nobody = (
         literal_eval(line.split(": ", 1)[1]) for line in example("face_enrolment", tmp_path)

@@ -46,6 +46,7 @@ def test_the_main_job(hood_bundle):
         assert b"simulated data only" in (hood_bundle / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_the_same_input_gives_the_same_bundle(hood_bundle, tmp_path):
     done = cli("export", "hood", "--target", "cortex-a53", "--json", cwd=tmp_path)
     assert json.loads(done.stdout)["passed"]
@@ -180,6 +181,7 @@ def test_bench_accounts_for_the_layers(small):
     assert "transposed_conv_4" in bench_text(figures)
 
 
+@pytest.mark.slow
 def test_bench(outside_data):
     tool("qemu-system-arm")
     done = cli(

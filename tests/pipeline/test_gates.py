@@ -119,6 +119,7 @@ def test_bad_quantization_fails_both_accuracy_gates(monkeypatch, tmp_path):
 
 
 @pytest.mark.usefixtures("hood_bundle")
+@pytest.mark.slow
 def test_a_wrong_float_graph_fails(monkeypatch, tmp_path):
     simplify = float_model.simplify
 

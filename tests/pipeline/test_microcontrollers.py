@@ -47,6 +47,7 @@ def test_compact_hood_on_a_cortex_m4(tmp_path):
     assert (data, bss) == (0, 0) and abs(code - figures["flash_bytes"]) < 1024
 
 
+@pytest.mark.slow
 def test_the_paper_sized_network_on_a_cortex_m4(outside_data):
     (figures,) = radarc.bench(outside_data / "tflite/hood_random_int8.tflite", ["cortex-m4"])[
         "results"

@@ -105,6 +105,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(rooms, tmp_path, monkeyp
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
+@pytest.mark.slow
 def test_two_processes_share_each_batch_and_fine_tuning_keeps_the_split(
     rooms, checkpoint, tmp_path
 ):

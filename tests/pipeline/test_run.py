@@ -113,6 +113,7 @@ def test_the_example(hood_bundle):
     assert [part.split()[-1] for part in parts[1:]] == ["no_presence", "presence", "no_presence"]
 
 
+@pytest.mark.slow
 def test_a_real_walk_reads_as_presence(walking_bundle, outside_data):
     decisions = list(
         radarc.run(walking_bundle, outside_data / "recordings/ifxdaq-walking", verify=True)

@@ -96,6 +96,7 @@ def motion_energies(scene):
     return [reduce(profile) for profile in profiles for reduce in (np.sum, np.max)]
 
 
+@pytest.mark.slow
 def test_motion_energy_cannot_tell_people_from_disturbers():
     moving = [scene for scene in scenes.held_out_scenes(10, 1) if scene.people or scene.disturbers]
     energies = np.array(Parallel(n_jobs=-1)(map(delayed(motion_energies), moving)))
