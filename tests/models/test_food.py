@@ -32,6 +32,12 @@ def test_it_keeps_up_on_a_cortex_m4(export):
     assert export.report["accuracy"]["quality"]["Accuracy"]["int8"] > 90
 
 
+def test_inspect_sees_the_network_that_is_exported(export, model):
+    found = radarc.inspect("food")
+    assert [port["name"] for port in found["outputs"]] == list(model.outputs)
+    assert found["macs"] == sum(layer["macs"] for layer in export.report["layers"])
+
+
 def test_errors_between_scales_are_exact(model):
     stream = model.stream()
     for frame in sitting(0):

@@ -109,6 +109,23 @@ def test_16x8_through_every_interface(tmp_path):
     np.testing.assert_allclose(model.predict({"in0": PICTURES})["y"], wanted, atol=0.005)
 
 
+@pytest.mark.parametrize(
+    ("recipe", "named"),
+    [
+        ({}, "int8"),
+        ({"int16": ("*",), "int16_ports": True}, "16x8"),
+        ({"int16": ("*",)}, "int8 and 16x8"),
+        ({"int4": ("*",)}, "int8 with int4 weights"),
+    ],
+)
+def test_inspect_names_the_precision(tmp_path, recipe, named):
+    b = Builder(0)
+    exact = b.float_graph(b.conv(b.input(8, 8, 1), 5))
+    data = write_tflite(quantize(exact, {"in0": PICTURES}, **recipe), "test")
+    (tmp_path / "net.tflite").write_bytes(data)
+    assert radarc.inspect(tmp_path / "net.tflite")["precision"] == named
+
+
 def test_what_tflite_micro_lacks_is_respelt(tmp_path):
     editor = ModelEditor(parse(DATA))
     (inner,), times = editor.subgraph.outputs, editor.constant("times", np.int32([1, 1, 2, 3]))
