@@ -1,6 +1,5 @@
 """Reading files of unknown origin, without taking their word for any size."""
 
-import os
 import warnings
 import zipfile
 import zlib
@@ -21,13 +20,8 @@ _ANY_RATIO_BYTES, _MAX_RATIO = 1 << 29, 100  # Samples are noisy, and shrink far
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
-def size_text(size: int) -> str:
+def limit_text(size: int) -> str:
     return f"{size >> 30} GiB" if size % 2**30 == 0 else f"{size >> 20} MiB"
-
-
-def is_there(path: Path) -> bool:
-    """For a name from within a file: `Path.exists` raises on one that is too long."""
-    return os.path.exists(path)  # noqa: PTH110
 
 
 def read_limited(path: Path, limit: int, what: str) -> bytes:
@@ -36,7 +30,7 @@ def read_limited(path: Path, limit: int, what: str) -> bytes:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise InputError(
-            f"{path} is over the limit of {size_text(limit)} for {what}. Check that it is one."
+            f"{path} is over the limit of {limit_text(limit)} for {what}. Check that it is one."
         )
     return data
 
@@ -45,7 +39,7 @@ def check_unpacked(path: Path, size: int, limit: int) -> None:
     limit = min(limit, max(_ANY_RATIO_BYTES, _MAX_RATIO * path.stat().st_size))
     if size > limit:
         raise InputError(
-            f"{path} unpacks to more than the limit of {size_text(limit)}. Save less in it."
+            f"{path} unpacks to more than the limit of {limit_text(limit)}. Save less in it."
         )
 
 

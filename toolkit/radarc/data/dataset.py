@@ -9,7 +9,6 @@ from functools import lru_cache, partial
 from math import inf
 from pathlib import Path
 
-from radarc.containers import is_there
 from radarc.data.table import Row, read_table
 from radarc.errors import InputError
 from radarc.progress import announce
@@ -166,7 +165,7 @@ def read_dataset(
     notes: dict[str, None] = {}
     opened = lru_cache(1)(partial(read_recording, sensor=sensor))
     for row in rows:
-        if not is_there(row.path):
+        if not row.path.exists():
             raise InputError(
                 f"{row.place}: {row.path} does not exist. Paths start at the CSV's folder."
             )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radarc.containers import size_text
+from radarc.containers import limit_text
 from radarc.errors import InputError
 from radarc.ir.graph import Node
 from radarc.ops import Reshape, Select
@@ -58,6 +58,6 @@ def check_model_size(path: Path) -> None:
         raise InputError(f"{path} is not a file. Check its path.")
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(
-            f"{path} is over the limit of {size_text(MAX_MODEL_BYTES)} for a model. Use a smaller "
+            f"{path} is over the limit of {limit_text(MAX_MODEL_BYTES)} for a model. Use a smaller "
             "one."
         )

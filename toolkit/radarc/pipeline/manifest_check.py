@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from radarc.containers import MAX_TEXT_BYTES, is_there, read_limited
+from radarc.containers import MAX_TEXT_BYTES, read_limited
 from radarc.dsp.base import Spec
 from radarc.dsp.head import ClassifierHead, Head, ReconstructionHead
 from radarc.dsp.identity import IdentityHead
@@ -90,7 +90,7 @@ def check_manifest(bundle: Path, manifest: Mapping[str, Any]) -> None:
 def _missing_file(bundle: Path, manifest: Mapping[str, Any]) -> str | None:
     code = (name for name in manifest["files"] if name.startswith(("include/", "src/", "lib/")))
     for name in (*code, f"include/{manifest['name']}.h", manifest["library"]):
-        if not (is_there(bundle / name) and (bundle / name).is_file()):
+        if not (bundle / name).is_file():
             return f"it lacks {name}"
         if name.endswith(".c") and not (bundle / name).stat().st_size:
             return f"{name} is empty"

@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 
-from radarc.containers import size_text
+from radarc.containers import limit_text
 from radarc.errors import InputError
 from radarc.formats.limits import MAX_MODEL_BYTES, MAX_OPERATORS, Allowance
 
@@ -42,7 +42,7 @@ def take_in_weights(model: onnx.ModelProto, path: Path) -> None:
             total += max(int(given.get("length", 0)), 0) or max(rest, 0)
             if total > MAX_MODEL_BYTES:
                 raise InputError(
-                    f"{path} has weights over the limit of {size_text(MAX_MODEL_BYTES)}. Use a "
+                    f"{path} has weights over the limit of {limit_text(MAX_MODEL_BYTES)}. Use a "
                     "smaller model."
                 )
             with warnings.catch_warnings(action="ignore"):

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from radarc.containers import MAX_SETTINGS_BYTES, MAX_TEXT_BYTES, is_there, read_limited
+from radarc.containers import MAX_SETTINGS_BYTES, MAX_TEXT_BYTES, read_limited
 from radarc.errors import InputError
 from radarc.radar.config import check_plausible
 from radarc.radar.recordings.arrays import in_order, likeliest_order
@@ -74,9 +74,7 @@ def read_session(session: Path, given: Settings) -> Recording:
     gaps = {int(frame) + 1: int(lost[frame]) for frame in np.flatnonzero(lost > 0)}
     labels = dict.fromkeys(_payload(session, t) for t in tracks if t.get("type") == "labelcsv")
     start = float(times[0]) if len(times) else 0
-    spans = tuple(
-        span for file in labels if is_there(file) and file.is_file() for span in _spans(file, start)
-    )
+    spans = tuple(span for file in labels if file.is_file() for span in _spans(file, start))
     frames = in_order(read, shape, order)
     kind = "DEEPCRAFT session"
     return Recording(
@@ -85,7 +83,7 @@ def read_session(session: Path, given: Settings) -> Recording:
 
 
 def _tables(path: Path, columns: int, notes: list[str]) -> Iterator[Array]:
-    if not (is_there(path) and path.is_file()):
+    if not path.is_file():
         raise InputError(f"{path} is missing. Keep a session's files together.")
     cut = False
     for chunk in line_chunks(path):

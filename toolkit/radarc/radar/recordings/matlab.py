@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from radarc.containers import check_unpacked, size_text
+from radarc.containers import check_unpacked, limit_text
 from radarc.errors import InputError
 
 MAX_MAT_BYTES, _MAX_UNPACKED_BYTES = 1 << 30, 1 << 31
@@ -118,7 +118,7 @@ def read_variables(path: Path, names: Collection[str]) -> dict[str, Variable]:
     """Those of these names that it has."""
     if path.stat().st_size > MAX_MAT_BYTES:
         raise InputError(
-            f"{path} is over the limit of {size_text(MAX_MAT_BYTES)} for a .mat file. Split it."
+            f"{path} is over the limit of {limit_text(MAX_MAT_BYTES)} for a .mat file. Split it."
         )
     data = path.read_bytes()
     try:
