@@ -27,8 +27,9 @@ SAME_KERNELS_AS_ANOTHER = ("cortex-a72", "cortex-m7", "cortex-m33")
 BUILDS = [
     pytest.param(
         (name, compiler, level),
-        # Zig first builds its own libraries once more for that level.
-        marks=[pytest.mark.slow] * ((compiler, level) == ("clang", "-O0")),
+        # Zig first builds its own libraries for each processor, and again for -O0.
+        marks=[pytest.mark.slow]
+        * ((compiler, level) == ("clang", "-O0") or name in SAME_KERNELS_AS_ANOTHER),
     )
     for (t, name), (c, compiler), (n, level) in product(
         *map(enumerate, (TARGETS, ("clang", "gcc"), LEVELS))

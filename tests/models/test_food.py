@@ -10,7 +10,7 @@ from radarc.models.checkpoint import Checkpoint
 from radarc.models.food.family import FAMILY, compared_names
 from radarc.radar.simulator import Face, simulate
 from radarc.runtime.features import window_in
-from tests.support import cli, example
+from tests.support import cli, example, short_export
 
 
 def sitting(person, room=900, seconds=1.0, has_object=False):
@@ -19,7 +19,7 @@ def sitting(person, room=900, seconds=1.0, has_object=False):
 
 @pytest.fixture(scope="module")
 def export(tmp_path_factory):
-    return radarc.export("food", "cortex-m4", tmp_path_factory.mktemp("food") / "b")
+    return short_export("food", "cortex-m4", tmp_path_factory.mktemp("food") / "b")
 
 
 @pytest.fixture(scope="module")

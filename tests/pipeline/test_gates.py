@@ -91,7 +91,9 @@ def test_a_failed_export_sets_the_good_bundle_aside(monkeypatch, small, tmp_path
 @pytest.mark.parametrize(
     ("path", "pattern", "replacement", "detail"),
     [
-        ("src/params.c", r"(thresholds = \{\d+)", r"\1 + 1", "thresholds"),
+        pytest.param(
+            "src/params.c", r"(thresholds = \{\d+)", r"\1 + 1", "thresholds", marks=pytest.mark.slow
+        ),
         ("src/head.c", r"<= settings->thresholds", "< settings->thresholds", "misjudges"),
         ("src/frontend_tables.h", "MTI_SHIFT 3", "MTI_SHIFT 4", "macro image"),
     ],

@@ -33,6 +33,7 @@ from tests.support import (
 
 
 @pytest.mark.usefixtures("hood_bundle")
+@pytest.mark.slow
 def test_compact_hood_on_a_cortex_m4(tmp_path):
     result = radarc.export("hood", "cortex-m4", tmp_path / "b", flash="256K", ram="128K")
     figures = result.report["resources"]
@@ -119,6 +120,7 @@ def test_sizes(text):
     assert parse_size(text, "--flash") == 1572864
 
 
+@pytest.mark.slow
 def test_without_qemu_the_summary_says_what_was_not_run(monkeypatch, tmp_path):
     model = save_model(autoencoder(), tmp_path / "small.tflite")
     monkeypatch.setenv("PATH", str(tmp_path))

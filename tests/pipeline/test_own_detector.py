@@ -84,6 +84,7 @@ def test_the_tutorial_shows_its_results(tutorial, rooms):
         radarc.evaluate("hood", rooms)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(rooms, tmp_path, monkeypatch):
     options = {"data": rooms, "steps": 8, "recordings": 0}
     radarc.train("hood", tmp_path / "whole", **options)
