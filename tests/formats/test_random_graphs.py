@@ -26,7 +26,7 @@ ISAS = (
     "cortex-a76",
 )
 QUICK = [(8, 0), (8, 2), *((16, i) for i in range(1, 4)), *(("mixed", i) for i in range(4))]
-SLOW = [(16, 1), (16, 3), ("mixed", 1), ("mixed", 2)]
+SLOW = [(16, 1), (16, 3), ("mixed", 1), ("mixed", 3)]
 BATCHES = [(bits, index) for bits in (8, 16, "mixed") for index in range(COUNT // AT_ONCE)] or [
     pytest.param(*own, marks=[pytest.mark.slow] * (own in SLOW)) for own in QUICK
 ]

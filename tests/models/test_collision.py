@@ -26,7 +26,7 @@ def export(tmp_path_factory):
 @pytest.fixture(scope="module")
 def drives(tmp_path_factory):
     return radarc.simulate(
-        "collision", tmp_path_factory.mktemp("drives") / "d", recordings=10
+        "collision", tmp_path_factory.mktemp("drives") / "d", recordings=14
     ).folder
 
 

@@ -8,14 +8,12 @@ import radarc
 from radarc.errors import InputError
 from radarc.models import find_family
 from radarc.models.hood.design import PAPER_RADAR
-from tests.support import cli, example, short_export
+from tests.support import cli, example
 
 
-@pytest.mark.parametrize(
-    "export", [short_export, pytest.param(radarc.export, marks=pytest.mark.slow)]
-)
-def test_the_export_and_the_example(tmp_path, export):
-    report = export("mcrood", "cortex-m55", tmp_path / "b").report
+@pytest.mark.slow
+def test_the_export_and_the_example(tmp_path):
+    report = radarc.export("mcrood", "cortex-m55", tmp_path / "b").report
     figures = report["accuracy"]["classes"]
     assert list(figures) == ["sit", "stand", "walk"]
     assert min(own["int8"]["auroc"]["value"] for own in figures.values()) > 95
