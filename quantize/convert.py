@@ -132,7 +132,8 @@ def _quantize_weights(op: Linear, source: Quantization) -> Linear:
     if op.weight_scales is None:
         scales = magnitudes.max(axis=(1, 2, 3)) / 127
         # A channel whose weights have withered needs a scale at which its bias still fits.
-        scales = np.maximum(scales, np.abs(op.bias) / (source.scale * 2 ** _BIAS_BITS[source.bits]))
+        widest = np.float64(source.scale * 2 ** _BIAS_BITS[source.bits])
+        scales = np.maximum(scales, np.abs(op.bias) / widest)
         if source.bits == 8:
             mass = magnitudes.sum((1, 2, 3), np.float64)
             scales = np.maximum(scales, mass * source.reach / _MAX_PRODUCTS)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from radarc.containers import MAX_SETTINGS_BYTES
 from radarc.errors import InputError
 from radarc.ir.graph import Graph
 from radarc.ops import Linear
@@ -15,7 +16,6 @@ from radarc.ops import Linear
 RangeMethod = Literal["least-error", "percentile", "min-max"]
 MAX_STEPS = 100_000
 Steps = Annotated[int, Field(ge=0, le=MAX_STEPS, strict=True)]
-_MAX_BYTES = 1 << 20
 
 
 class Recipe(BaseModel):
@@ -44,9 +44,10 @@ class Recipe(BaseModel):
         try:
             if not isinstance(given, str | Path):
                 return cls.model_validate(given)
-            if not Path(given).is_file() or Path(given).stat().st_size > _MAX_BYTES:
+            if not Path(given).is_file() or Path(given).stat().st_size > MAX_SETTINGS_BYTES:
                 raise InputError(f"{given} is not a recipe file of at most 1 MiB. {remedy}")
             recipe = cls.model_validate(json.loads(Path(given).read_bytes()))
+            recipe.text()  # JSON can spell half of a character, which cannot be written out.
         except ValidationError as error:
             first = error.errors()[0]
             place = f"{first['loc'][0]!r}: " if first["loc"] else ""

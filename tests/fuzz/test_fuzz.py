@@ -5,9 +5,11 @@ RADARC_FUZZ_CASES=5000 runs that many of each kind. A case that fails leaves its
 
 import pytest
 
+from radarc.errors import InputError
+from radarc.quantize.recipe import Recipe
 from tests.fuzz import data_subjects as data
 from tests.fuzz import model_subjects as models
-from tests.fuzz.engine import run_cases
+from tests.fuzz.engine import run_case, run_cases
 
 QUICK = {
     data.configuration: 30,
@@ -32,3 +34,13 @@ QUICK = {
 @pytest.mark.parametrize("subject", QUICK, ids=lambda subject: subject.__name__)
 def test_damaged_files(tmp_path, subject):
     run_cases(subject, QUICK[subject], tmp_path)
+
+
+def test_a_recipe_with_half_a_character(tmp_path):
+    (tmp_path / "r.json").write_text('{"radarc_recipe": 1, "int4": ["\\ud800"]}')
+    with pytest.raises(InputError, match="is not JSON"):
+        Recipe.read(tmp_path / "r.json")
+
+
+def test_scales_near_the_end_of_float32(tmp_path):
+    run_case(models.onnx_model, 3487, tmp_path / "case")
