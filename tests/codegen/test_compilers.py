@@ -10,7 +10,7 @@ import radarc
 from radarc.models.hood.design import PAPER_RADAR
 from radarc.runtime.features import in_sensor_order
 from radarc.target import TARGETS
-from tests.codegen.graphs import random_graph
+from tests.codegen.graphs import broad_layers, random_graph
 from tests.formats.random_models import joined_graphs, side_by_side
 from tests.support import few_inputs, frames_of, tool, unbuilt_bundle
 
@@ -40,7 +40,7 @@ def run_example(bundle, program, compiler, flags, data, runner=()):
 def test_random_layers(tmp_path, target, compiler, flags, runner):
     """The sanitizers also show that the scratch is as large as the code needs."""
     parts = (random_graph(11, chains=4), side_by_side(range(14)), side_by_side(range(40, 46), 16))
-    graph = joined_graphs(parts)
+    graph = joined_graphs([*parts, broad_layers()])
     unbuilt_bundle(tmp_path, graph, TARGETS[target])
     inputs = few_inputs(graph)
 
