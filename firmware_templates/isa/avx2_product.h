@@ -2,8 +2,7 @@
 
 enum { MOST_PIXELS = 6, PREFETCHED_BYTES = 4096 };
 
-/* The empty statement keeps the compiler from putting off the sum, for which it has no registers.
- */
+/* The empty statement stops the compiler from putting sums off, which would spill registers. */
 FORCE_INLINE __m256i add_products(__m256i sums, __m256i x, __m256i w) {
     sums = _mm256_add_epi32(sums, _mm256_madd_epi16(x, w));
     __asm__("" : "+x"(sums));
@@ -86,8 +85,7 @@ FORCE_INLINE __m256i eight_pixels(const convolution *layer, const product *part,
     UNROLL for (int p = 0; p < 8; p++) v[p] = _mm256_setzero_si256();
     for (int r = 0; r < part->runs; r++, weights += depth) {
         for (ptrdiff_t done = 0; done < depth; done += 16) {
-            /* The last step ends with the run, and leaves out what it shares with the one before.
-             */
+            /* The last step ends with the run, less what it shares with the one before. */
             const ptrdiff_t at = done + 16 < depth ? done : depth - 16;
             const __m128i fresh = _mm_cmpgt_epi8(places, _mm_set1_epi8((char)(done - at)));
             const __m256i w = _mm256_cvtepi8_epi16(_mm_and_si128(load_bytes(weights + at), fresh));
@@ -97,9 +95,8 @@ FORCE_INLINE __m256i eight_pixels(const convolution *layer, const product *part,
             }
         }
     }
-    UNROLL for (int i = 0; i < 6; i++) {
-        v[i < 4 ? i : i - 4] = _mm256_hadd_epi32(v[2 * i % 8], v[2 * i % 8 + 1]);
-    }
+    UNROLL for (int i = 0; i < 4; i++) v[i] = _mm256_hadd_epi32(v[2 * i], v[2 * i + 1]);
+    UNROLL for (int i = 0; i < 2; i++) v[i] = _mm256_hadd_epi32(v[2 * i], v[2 * i + 1]);
     const __m256i totals = lanes_add(_mm256_permute2x128_si256(v[0], v[1], 0x21),
                                      _mm256_blend_epi32(v[0], v[1], 0xF0));
     return lanes_add(totals, lanes_load(layer->scales + part->scales));
