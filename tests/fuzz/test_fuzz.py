@@ -3,13 +3,16 @@
 RADARC_FUZZ_CASES=5000 runs that many of each kind. A case that fails leaves its files behind.
 """
 
+import numpy as np
 import pytest
 
 from radarc.errors import InputError
+from radarc.ops import Linear
 from radarc.quantize.recipe import Recipe
 from tests.fuzz import data_subjects as data
 from tests.fuzz import model_subjects as models
-from tests.fuzz.engine import run_case, run_cases
+from tests.fuzz.engine import run_cases
+from tests.support import Builder, quantize
 
 QUICK = {
     data.configuration: 30,
@@ -42,5 +45,10 @@ def test_a_recipe_with_half_a_character(tmp_path):
         Recipe.read(tmp_path / "r.json")
 
 
-def test_scales_near_the_end_of_float32(tmp_path):
-    run_case(models.onnx_model, 3487, tmp_path / "case")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_scales_near_the_end_of_float32():
+    b = Builder(0)
+    exact = b.float_graph(b.dense(b.input(1, 1, 4), 3))
+    samples = {name: np.float32(1e35) * own for name, own in b.samples(16).items()}
+    (layer,) = (node.op for node in quantize(exact, samples).nodes if isinstance(node.op, Linear))
+    assert np.isfinite(layer.weight_scales).all() and layer.weights.any()

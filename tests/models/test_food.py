@@ -32,6 +32,12 @@ def test_it_keeps_up_on_a_cortex_m4(export):
     assert export.report["accuracy"]["quality"]["Accuracy"]["int8"] > 90
 
 
+@pytest.mark.slow
+def test_the_whole_export_is_as_accurate(tmp_path):
+    report = radarc.export("food", "cortex-m4", tmp_path / "b").report
+    assert report["accuracy"]["quality"]["Accuracy"]["int8"] > 90
+
+
 def test_inspect_sees_the_network_that_is_exported(export, model):
     found = radarc.inspect("food")
     assert [port["name"] for port in found["outputs"]] == list(model.outputs)
